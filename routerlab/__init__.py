@@ -1,0 +1,39 @@
+"""Find out whether routing between language models pays on your data, then serve the router."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from routerlab.config.export import load_router as load_router
+    from routerlab.errors import RouterlabError as RouterlabError
+    from routerlab.experiment import Experiment as Experiment
+    from routerlab.experiment import load_example as load_example
+    from routerlab.experiment import load_experiment as load_experiment
+    from routerlab.routers.forecast import Decision as Decision
+    from routerlab.routers.knn import KNNRouter as KNNRouter
+    from routerlab.study import Study as Study
+    from routerlab.study import compare as compare
+
+# Each name is imported when first used, so that the endpoint starts without pandas or torch.
+_HOMES = {
+    "Decision": "routers.forecast",
+    "Experiment": "experiment",
+    "KNNRouter": "routers.knn",
+    "RouterlabError": "errors",
+    "Study": "study",
+    "compare": "study",
+    "load_example": "experiment",
+    "load_experiment": "experiment",
+    "load_router": "config.export",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'routerlab' has no attribute {name!r}")
+    return getattr(import_module(f"routerlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,101 @@
+"""A fitted router on disk: `router.json`, and the arrays that it names by checksum."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from routerlab.errors import RouterlabError
+from routerlab.routers.base import Router
+from routerlab.routers.policy import Policy
+from routerlab.text import RoutingText
+
+FORMAT = 1
+MANIFEST = "router.json"
+# A manifest picks from this list, and can never name code of its own.
+KINDS = {"knn": ("routerlab.routers.knn", "KNNRouter")}
+
+
+def check_exportable(router: object) -> None:
+    kind = type(router)
+    if (kind.__module__, kind.__name__) not in KINDS.values():
+        name = getattr(router, "class_name", kind.__name__)
+        raise RouterlabError(
+            f"{name} cannot be exported: an export holds data and no code, so the endpoint runs "
+            "only routerlab's own routers. Choose one of those."
+        )
+
+
+def write_router(router: Router[Any], folder: Path) -> None:
+    """Replace the router in `folder`. A reader finds the old one or the new one, whole."""
+    check_exportable(router)
+    policy = router.policy
+    arrays = safetensors.numpy.save(
+        {name: np.ascontiguousarray(array) for name, array in router.arrays().items()}
+    )
+    arrays_file = folder / _arrays_name(arrays)
+    manifest = {
+        "format": FORMAT,
+        "kind": router.kind,
+        "options": router.options(),
+        "text": dataclasses.asdict(router.text),
+        "models": policy.models,
+        "score": policy.score.tolist(),
+        "cost": policy.cost.tolist(),
+        "arrays": arrays_file.name,
+        "curve": router.measured,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    replace_file(arrays_file, arrays)
+    replace_file(folder / MANIFEST, json.dumps(manifest, allow_nan=False).encode())
+    for stale in set(folder.glob("arrays-*.safetensors")) - {arrays_file}:
+        stale.unlink()
+
+
+def read_router(folder: Path) -> Router[Any]:
+    try:
+        return _restore(json.loads((folder / MANIFEST).read_bytes()), folder)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise RouterlabError(
+            f"The router in {folder} is missing or damaged ({type(error).__name__}: {error}). "
+            "Export it again."
+        ) from error
+
+
+def _restore(manifest: dict[str, Any], folder: Path) -> Router[Any]:
+    if manifest["format"] != FORMAT or manifest["kind"] not in KINDS:
+        raise RouterlabError(
+            f"The router in {folder} is of kind {manifest['kind']!r} in format "
+            f"{manifest['format']!r}, which this routerlab does not know. Upgrade routerlab."
+        )
+    arrays = (folder / Path(manifest["arrays"]).name).read_bytes()
+    if _arrays_name(arrays) != manifest["arrays"]:
+        raise ValueError(f"the checksum of {manifest['arrays']} is wrong")
+    module, name = KINDS[manifest["kind"]]
+    router: Router[Any] = getattr(import_module(module), name)(**manifest["options"])
+    means = np.array([manifest["score"], manifest["cost"]], float)
+    policy = Policy(tuple(manifest["models"]), *means)
+    router.restore(RoutingText(**manifest["text"]), policy, safetensors.numpy.load(arrays))
+    router.measured = manifest["curve"]
+    return router
+
+
+def _arrays_name(content: bytes) -> str:
+    return f"arrays-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file so that no reader, and no crash, sees half of it."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
+        with (draft := Path(scratch, path.name)).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

@@ -1,0 +1,45 @@
+"""From texts to unit vectors."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routerlab.cache import cached
+from routerlab.progress import progress
+
+DEFAULT_ENCODER = "minilm-int8"
+
+
+class Encoder(Protocol):
+    fingerprint: str  # identifies the weights and the precision
+
+    def encode(self, texts: Sequence[str]) -> Iterable[NDArray[np.float32]]: ...
+
+
+@functools.cache
+def load_encoder(name: str) -> Encoder:
+    """The default encoder, or any sentence-transformers model by its Hub id or folder."""
+    if name == DEFAULT_ENCODER:
+        from routerlab.encoders.minilm import MiniLM
+
+        return MiniLM()
+    from routerlab.encoders.sentence import SentenceEncoder
+
+    return SentenceEncoder(name)
+
+
+def embed(name: str, texts: Sequence[str], *, cache: bool) -> NDArray[np.float32]:
+    """One row per text. With `cache`, vectors are kept on disk and long work shows progress."""
+    encoder = load_encoder(name)
+    if not cache:
+        return np.stack(list(encoder.encode(texts)))
+
+    def compute(missing: list[str]) -> Iterable[bytes]:
+        vectors = progress(encoder.encode(missing), "Embedding", len(missing))
+        return (vector.tobytes() for vector in vectors)
+
+    rows = cached(encoder.fingerprint, texts, compute)
+    return np.frombuffer(b"".join(rows), np.float32).reshape(len(texts), -1)

@@ -1,0 +1,75 @@
+"""all-MiniLM-L6-v2 in int8 on ONNX Runtime: the default encoder, with no need for torch."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from routerlab.errors import RouterlabError
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+WEIGHTS, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+CHECKSUMS = {
+    WEIGHTS: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+    TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+}
+MAX_TOKENS = 256
+MAX_CHARACTERS = 32 * MAX_TOKENS  # spares tokenizing a megabyte to keep its first page
+
+
+class MiniLM:
+    fingerprint = CHECKSUMS[WEIGHTS]
+
+    def __init__(self) -> None:
+        self._tokenizer = Tokenizer.from_buffer(_download(TOKENIZER))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            _download(WEIGHTS), options, providers=["CPUExecutionProvider"]
+        )
+
+    def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
+        # Activations are quantised per call, so in a batch a vector would depend on its company.
+        if len(texts) == 1:
+            yield self._encode_one(texts[0])
+            return
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            yield from threads.map(self._encode_one, texts)
+
+    def _encode_one(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([self._tokenizer.encode(text[:MAX_CHARACTERS]).ids], np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        vector: NDArray[np.float32] = self._session.run(None, feed)[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+def _download(name: str) -> bytes:
+    try:
+        path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
+    except Exception as error:
+        raise RouterlabError(
+            f"The encoder {REPOSITORY} (23 MB) is not on this machine and could not be downloaded "
+            f"({type(error).__name__}). Run once with access to huggingface.co, or set HF_HOME to "
+            "a cache that holds it."
+        ) from error
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
+        raise RouterlabError(
+            f"The encoder file {path.resolve()} is damaged: its checksum is wrong. "
+            "Delete it, and it will be downloaded again."
+        )
+    return content

@@ -1,0 +1,117 @@
+"""From a table of results to a checked grid."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from routerlab.errors import RouterlabError
+from routerlab.experiment.grid import Experiment
+from routerlab.text import user_words
+
+MIN_MODELS = 2
+MIN_INPUTS = 8
+
+
+def build_experiment(rows: pd.DataFrame, notes: tuple[str, ...] = ()) -> Experiment:
+    """`rows` has text in `id`, `input` and `model`, and floats or NaN in `score` and `cost`."""
+    _check_ids(rows)
+    rows, repeat_notes = _average_repeats(rows)
+    inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
+    score, cost = (
+        rows.pivot(index="id", columns="model", values=column).loc[inputs.index]
+        for column in ("score", "cost")
+    )
+    lacking = score.isna() | cost.isna()
+    complete = ~lacking.any(axis="columns")
+    _check_size(score, cost, int(complete.sum()))
+
+    models = cost[complete].mean().sort_values(kind="stable").index
+    missing = {str(model): int(count) for model, count in lacking.sum().items() if count}
+    left_out = int((~complete).sum())
+    notes += repeat_notes + _left_out_notes(left_out, len(inputs), missing)
+    if not cost[complete].to_numpy().any():
+        notes += ("Every model is free, so routing goes by score alone.",)
+    return Experiment(
+        models=tuple(models),
+        ids=inputs.index[complete].to_numpy(object),
+        texts=inputs.loc[complete, "input"].to_numpy(object),
+        score=score.loc[complete, models].to_numpy(float),
+        cost=cost.loc[complete, models].to_numpy(float),
+        groups=_groups(inputs[complete]),
+        missing=missing,
+        left_out=left_out,
+        notes=notes,
+        rows=rows,
+    )
+
+
+def _check_ids(rows: pd.DataFrame) -> None:
+    for column in rows.columns.intersection(["input", "group"]):
+        counts = rows.groupby("id")[column].nunique(dropna=False)
+        if len(clashing := counts.index[counts > 1]):
+            raise RouterlabError(
+                f"{len(clashing):,} of the ids have more than one {column}, such as "
+                f"{clashing[0]!r}. An id names one input across all models: correct the ids, or "
+                "drop the id column so that inputs are matched by their text."
+            )
+
+
+def _average_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    if not rows.duplicated(["id", "model"]).any():
+        return rows, ()
+    # A run without a score must not lend its cost to the runs that have one.
+    whole = rows[["score", "cost"]].notna().all(axis="columns")
+    rows = rows[whole | ~whole.groupby([rows["id"], rows["model"]]).transform("any")]
+    runs = rows.sort_values(["score", "cost"]).groupby(["id", "model"])
+    measured = rows.columns.intersection(
+        ["score", "cost", "input_tokens", "output_tokens", "latency"]
+    )
+    merged = runs.first().assign(**{column: runs[column].mean() for column in measured})
+    repeated = int((runs.size() > 1).sum())
+    note = f"{repeated:,} results were run more than once, and their runs are averaged."
+    return merged.reset_index()[rows.columns], (note,) if repeated else ()
+
+
+def _check_size(score: pd.DataFrame, cost: pd.DataFrame, complete: int) -> None:
+    if len(score.columns) < MIN_MODELS:
+        raise RouterlabError(
+            f"Routing needs at least {MIN_MODELS} models, and the results hold only "
+            f"{score.columns[0]!r}. Add another model's results on the same inputs."
+        )
+    if complete >= MIN_INPUTS:
+        return
+    gaps = [
+        f" {model!r} has no {what} for {count:,} of the {len(score):,} inputs."
+        for what, absent in (("score", score.isna()), ("cost", cost.isna() & score.notna()))
+        for model, count in absent.sum().items()
+        if count
+    ]
+    remedy = "Fill these in, or leave out the model that lacks most." if gaps else "Add inputs."
+    raise RouterlabError(
+        f"Routing needs at least {MIN_INPUTS} inputs with a score and a cost for every model, and "
+        f"the results hold {complete}.{''.join(gaps)} {remedy}"
+    )
+
+
+def _left_out_notes(left_out: int, total: int, missing: Mapping[str, int]) -> tuple[str, ...]:
+    if not left_out:
+        return ()
+    counts = ", ".join(f"{model} lacks {count:,}" for model, count in missing.items())
+    return (f"Left out {left_out:,} of {total:,} inputs for want of a score or a cost: {counts}.",)
+
+
+def _groups(inputs: pd.DataFrame) -> NDArray[np.intp]:
+    """Number the inputs so that those linked by an equal text or a `group` share a number."""
+    texts = pd.Series([" ".join(user_words(text).casefold().split()) for text in inputs["input"]])
+    by_text = pd.factorize(texts)[0]
+    if "group" not in inputs:
+        return by_text
+    by_group = pd.factorize(inputs["group"])[0]
+    named, size = by_group >= 0, len(inputs)
+    edges = (by_text[named], size + by_group[named])
+    links = coo_array((np.ones(named.sum()), edges), shape=(2 * size, 2 * size))
+    return pd.factorize(connected_components(links, directed=False)[1][by_text])[0]

@@ -1,0 +1,62 @@
+"""An experiment: what every model scored and cost on every input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Experiment:
+    """A complete grid of inputs by models. Make one with `load_experiment`.
+
+    Models run from the cheapest to the priciest and inputs are sorted by text, so nothing that
+    follows depends on the order of the source's rows.
+    """
+
+    models: tuple[str, ...]
+    ids: NDArray[np.object_]
+    texts: NDArray[np.object_]
+    score: NDArray[np.float64]  # inputs x models, from 0 to 1
+    cost: NDArray[np.float64]  # inputs x models
+    groups: NDArray[np.intp]  # inputs with the same number are held out together
+    missing: Mapping[str, int]  # for each model that lacks some inputs, how many
+    left_out: int  # inputs that some model lacks
+    notes: tuple[str, ...]  # what loading did that the user should know
+    rows: pd.DataFrame  # every result that was read, those of incomplete inputs too
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, inputs: NDArray[np.intp]) -> Self:
+        """The same experiment on the inputs at these positions."""
+        return replace(
+            self,
+            ids=self.ids[inputs],
+            texts=self.texts[inputs],
+            score=self.score[inputs],
+            cost=self.cost[inputs],
+            groups=self.groups[inputs],
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per complete input and model, in the order of the grid."""
+        cells = pd.MultiIndex.from_product([self.ids, self.models], names=["id", "model"])
+        return self.rows.set_index(["id", "model"]).reindex(cells).reset_index()[self.rows.columns]
+
+    def summary(self) -> pd.DataFrame:
+        """Each model's mean score and mean cost per input, and how many inputs it lacks."""
+        columns = {
+            "score": self.score.mean(axis=0),
+            "cost": self.cost.mean(axis=0),
+            "missing": [self.missing.get(model, 0) for model in self.models],
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.models, name="model"))
+
+    def __repr__(self) -> str:
+        size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."
+        table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
+        return "\n".join([size, *self.notes, "", table])

@@ -1,0 +1,12 @@
+"""A progress bar that stays out of sight when the work turns out to be short."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def progress(items: Iterable[Item], label: str, total: int) -> Iterable[Item]:
+    from tqdm.auto import tqdm
+
+    return tqdm(items, desc=label, total=total, delay=1, leave=False)

@@ -1,0 +1,85 @@
+"""From a prompt to the text that a router sees. Training and serving both come through here."""
+
+import hashlib
+import os
+import re
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+
+# What agent clients wrap around the user's words: how each span opens, and how it closes.
+_TAGS = (
+    *("system-reminder", "env", "environment_context", "turn_aborted"),
+    *("subagent_notification", "skill", "user_shell_command"),
+)
+_WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in _TAGS} | {
+    "# AGENTS.md instructions": "</INSTRUCTIONS>"
+}
+_OPENING = re.compile("|".join(map(re.escape, _WRAPPERS)))
+
+
+def user_words(prompt: Prompt) -> str:
+    """The user's own latest words in a text or a list of chat messages; "" if there are none."""
+    if isinstance(prompt, str):
+        # A lone surrogate is legal in JSON, and fatal to tokenizers.
+        return _unwrapped(prompt).strip().encode(errors="replace").decode()
+    for message in reversed(prompt):
+        if words := message_words(message):
+            return words
+    return ""
+
+
+def message_words(message: object) -> str:
+    """What the user wrote in one message of any protocol; "" for other roles and tool results."""
+    if not isinstance(message, Mapping) or message.get("role") != "user":
+        return ""
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+    return user_words("\n".join(text for text in texts if isinstance(text, str)))
+
+
+def _unwrapped(text: str) -> str:
+    kept, position = [], 0
+    unclosed: set[str] = set()  # never searched for twice, which keeps this linear
+    for opening in _OPENING.finditer(text):
+        closing = _WRAPPERS[opening[0]]
+        if opening.start() < position or closing in unclosed:
+            continue
+        if (end := text.find(closing, opening.end())) < 0:
+            unclosed.add(closing)
+        else:
+            kept.append(text[position : opening.start()])
+            position = end + len(closing)
+    return "".join(kept) + text[position:]
+
+
+@dataclass(frozen=True)
+class RoutingText:
+    """The user's words, less the prefix that all training inputs shared.
+
+    An encoder reads a few hundred tokens, so a long shared instruction would make every input look
+    the same. The prefix is kept as a digest, because an export holds no training text.
+    """
+
+    prefix_length: int = 0
+    prefix_digest: str = ""
+
+    @classmethod
+    def learn(cls, prompts: Iterable[Prompt]) -> Self:
+        shared = os.path.commonprefix([user_words(prompt) for prompt in prompts])  # noqa: RUF071
+        prefix = shared.rstrip(string.ascii_letters + string.digits)  # whole words only
+        return cls(len(prefix), _digest(prefix)) if prefix else cls()
+
+    def __call__(self, prompt: Prompt) -> str:
+        words = user_words(prompt)
+        if _digest(words[: self.prefix_length]) == self.prefix_digest:
+            return words[self.prefix_length :].lstrip()
+        return words
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
