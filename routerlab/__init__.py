@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from routerlab.config.export import load_router as load_router
+    from routerlab.config.export import save_router as save_router
     from routerlab.errors import RouterlabError as RouterlabError
     from routerlab.experiment import Experiment as Experiment
     from routerlab.experiment import load_example as load_example
@@ -25,6 +26,7 @@ _HOMES = {
     "load_example": "experiment",
     "load_experiment": "experiment",
     "load_router": "config.export",
+    "save_router": "config.export",
 }
 __all__ = list(_HOMES)
 
