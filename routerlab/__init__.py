@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from routerlab.experiment import Experiment as Experiment
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
+    from routerlab.routers.blend import BlendRouter as BlendRouter
+    from routerlab.routers.check import check_router as check_router
     from routerlab.routers.forecast import Decision as Decision
     from routerlab.routers.knn import KNNRouter as KNNRouter
     from routerlab.study import Study as Study
@@ -17,11 +19,13 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that the endpoint starts without pandas or torch.
 _HOMES = {
+    "BlendRouter": "routers.blend",
     "Decision": "routers.forecast",
     "Experiment": "experiment",
     "KNNRouter": "routers.knn",
     "RouterlabError": "errors",
     "Study": "study",
+    "check_router": "routers.check",
     "compare": "study",
     "load_example": "experiment",
     "load_experiment": "experiment",

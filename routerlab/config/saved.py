@@ -20,7 +20,10 @@ from routerlab.text import RoutingText
 FORMAT = 1
 MANIFEST = "router.json"
 # A manifest picks from this list, and can never name code of its own.
-KINDS = {"knn": ("routerlab.routers.knn", "KNNRouter")}
+KINDS = {
+    "blend": ("routerlab.routers.blend", "BlendRouter"),
+    "knn": ("routerlab.routers.knn", "KNNRouter"),
+}
 
 
 def check_exportable(router: object) -> None:

@@ -26,7 +26,9 @@ Features = TypeVar("Features")
 
 
 class Router(ABC, Generic[Features]):
-    kind: ClassVar[str] = ""  # its name in an export; empty if it cannot be exported
+    kind: ClassVar[str] = ""  # its name in an export
+    weighted: bool = True  # False if it chooses directly, and so is one point instead of a curve
+    costly: bool = False  # True if fitting takes minutes, so that it is fitted only once a fold
     k: int | None = None  # the number of neighbours, for routers that are swept over it
 
     def __init__(self, *, cost_weight: float = 0.0) -> None:
@@ -37,8 +39,7 @@ class Router(ABC, Generic[Features]):
 
     def fit(self, experiment: "Experiment") -> Self:
         """Learn from an experiment, and return this router."""
-        self.text = RoutingText.learn(experiment.texts)
-        return self.learn(self.read(experiment.texts), experiment)
+        return self.learn(self.learn_text(experiment), experiment)
 
     def estimate(self, texts: Iterable[Prompt]) -> Estimates:
         """Predicted score and cost, each shaped texts x `models`."""
@@ -90,6 +91,11 @@ class Router(ABC, Generic[Features]):
                 f"This {type(self).__name__} is not fitted. Call .fit(experiment)."
             )
         return self._policy
+
+    def learn_text(self, experiment: "Experiment") -> Features:
+        """Settle the routing text, which looks at no result, and read the experiment's inputs."""
+        self.text = RoutingText.learn(experiment.texts)
+        return self.read(experiment.texts)
 
     def read(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Features:
         return self.describe([self.text(prompt) for prompt in prompts], cache=cache)

@@ -1,13 +1,13 @@
 """What a router makes of some texts before a cost weight is applied, and the decision after."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from routerlab.routers.neighbours import Neighbours
-from routerlab.routers.policy import Estimates, Policy, Positions
+from routerlab.routers.policy import Estimates, Floats, Policy, Positions
 
 
 @dataclass(frozen=True)
@@ -61,3 +61,28 @@ class Forecast:
             cost=cost,
             neighbours=tuple(zip(rows, similarity, strict=True)),
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlainChoice(Forecast):
+    """Choices made directly, which no cost weight moves. The estimates are the models' means."""
+
+    choices: Positions
+    confidences: Floats
+
+    @classmethod
+    def of(cls, policy: Policy, choices: ArrayLike, confidences: ArrayLike = 1.0) -> Self:
+        chosen = np.asarray(choices, np.intp)
+        means = (np.tile(mean, (len(chosen), 1)) for mean in (policy.score, policy.cost))
+        return cls(
+            policy=policy,
+            estimates=Estimates(*means),
+            choices=chosen,
+            confidences=np.broadcast_to(confidences, chosen.shape),
+        )
+
+    def choose(self, cost_weight: float) -> Positions:
+        return self.choices
+
+    def confidence(self, choice: int, cost_weight: float) -> float:
+        return float(self.confidences[0])

@@ -1,0 +1,1 @@
+"""Folds, curves, baselines, intervals and the verdict: numbers only."""

@@ -1,0 +1,85 @@
+"""Why a working point scores as it does. Every table is of held-out choices."""
+
+import numpy as np
+import pandas as pd
+
+from routerlab.evaluation.comparison import Comparison
+from routerlab.evaluation.folds import HeldOut, Setting
+from routerlab.evaluation.selection import Point
+from routerlab.experiment import Experiment
+from routerlab.progress import progress
+
+NOT_LABELS = ("id", "input", "model", "score", "cost", "input_tokens", "output_tokens", "latency")
+MOST_LABEL_VALUES = 200
+NEAREST_SHOWN = 5
+SIZES = (1 / 8, 1 / 4, 1 / 2, 1)
+
+
+def outcomes(comparison: Comparison, point: Point) -> pd.DataFrame:
+    """For each input: where it went, and what that and the best fixed model got."""
+    experiment, best = comparison.experiment, comparison.trial.best
+    choices = comparison.held_out[point.setting].choose([point.cost_weight])[0]
+    routed = comparison.trial.results(choices)
+    columns = {
+        "input": experiment.texts,
+        "model": np.array(experiment.models, object)[choices],
+        "score": routed.score,
+        "cost": routed.cost,
+        "fixed_score": experiment.score[:, best],
+        "fixed_cost": experiment.cost[:, best],
+    }
+    return pd.DataFrame(columns, index=pd.Index(experiment.ids, name="id"))
+
+
+def losses(comparison: Comparison, point: Point) -> pd.DataFrame:
+    """The inputs on which the best fixed model scored more: most lost and least saved first."""
+    table = outcomes(comparison, point)
+    table["lost"] = table["fixed_score"] - table["score"]
+    table["saved"] = table["fixed_cost"] - table["cost"]
+    return table[table["lost"] > 0].sort_values(["lost", "saved"], ascending=[False, True])
+
+
+def labels(experiment: Experiment) -> pd.DataFrame:
+    """The extra columns that sort the inputs into a few kinds, such as task or language."""
+    rows = experiment.rows
+    extra = rows.drop(columns=rows.columns.intersection(NOT_LABELS)).astype("str")
+    by_input = extra.groupby(rows["id"])
+    table = by_input.first().reindex(experiment.ids).fillna("(none)")
+    few = table.nunique().between(2, min(MOST_LABEL_VALUES, len(experiment) // 2))
+    return table.loc[:, few & (by_input.nunique().max() <= 1)]
+
+
+def breakdown(comparison: Comparison, point: Point, label: "pd.Series[str]") -> pd.DataFrame:
+    """Mean results, and the most used model, for each value of one of `labels`."""
+    kinds = outcomes(comparison, point).groupby(label)
+    table = kinds[["score", "fixed_score", "cost", "fixed_cost"]].mean()
+    shares = kinds["model"].value_counts(normalize=True).unstack()
+    table = table.assign(inputs=kinds.size(), model=shares.idxmax(axis=1), share=shares.max(axis=1))
+    return table.sort_values("inputs", ascending=False, kind="stable")
+
+
+def nearest_inputs(
+    experiment: Experiment, neighbours: tuple[tuple[int, float], ...]
+) -> list[tuple[str, float, list[float]]]:
+    """The text, similarity and each model's score for a decision's nearest training inputs."""
+    return [
+        (experiment.texts[row], similarity, experiment.score[row].tolist())
+        for row, similarity in neighbours[:NEAREST_SHOWN]
+    ]
+
+
+def learning_curve(comparison: Comparison, setting: Setting) -> pd.DataFrame:
+    """Lift with its interval, as the router is given more of the inputs to learn from."""
+    candidate, fold = comparison.candidates[setting.name], comparison.fold
+    groups, folds = comparison.experiment.groups, np.unique(fold).tolist()
+    rank = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+    rows = []
+    for share in progress(SIZES, "Learning curve", len(SIZES)):
+        parts, sizes = [], []
+        for held in folds:
+            training = (fold != held) & (rank <= np.quantile(rank[fold != held], share))
+            router = candidate.fitted_on(training, setting.k)
+            parts.append(candidate.forecast(router, held))
+            sizes.append(training.sum())
+        rows.append((round(np.mean(sizes)), *comparison.lift(HeldOut(parts))))
+    return pd.DataFrame(rows, columns=["inputs", "lift", "low", "high"])

@@ -1,0 +1,42 @@
+"""Whether the inputs that were left out could have changed the verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from routerlab.evaluation.comparison import Comparison
+from routerlab.evaluation.lift import Results, lift
+
+
+def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
+    """The lift, and the fixed models' means, if missing results had favoured or hurt each model.
+
+    Missing results tend to be the hard inputs, so they are not assumed to be like the others.
+    """
+    experiment, trial = comparison.experiment, comparison.trial
+    rows = experiment.rows[~experiment.rows["id"].isin(experiment.ids)]
+    score, cost = (
+        rows.pivot(index="id", columns="model", values=column).reindex(columns=experiment.models)
+        for column in Results._fields
+    )
+    # An input that no model answered says nothing about which is better.
+    answered = score.notna().any(axis="columns").to_numpy()
+    if not answered.any():
+        return
+    texts = rows.groupby("id")["input"].first().loc[score.index[answered]]
+    router = comparison.router(comparison.point)
+    forecast = router.forecast(router.read(texts))
+    choices = np.arange(len(texts)), np.array([forecast.choose(w) for w in comparison.weights])
+    costs = np.where(cost.isna(), trial.fixed.cost, cost)[answered]
+    share = len(texts) / (len(texts) + len(experiment))
+
+    def with_left_out(complete: Results, left_out: Results) -> Results:
+        return Results(*((1 - share) * np.array(complete) + share * np.array(left_out)))
+
+    curve = trial.means(comparison.nested_curve)
+    only = np.eye(len(experiment.models))
+    for assumed in (*only, *(1 - only)):
+        scores = np.where(score.isna(), assumed, score)[answered]
+        fixed = with_left_out(trial.fixed, Results(scores.mean(axis=0), costs.mean(axis=0)))
+        routed = Results(scores[choices].mean(axis=1), costs[choices].mean(axis=1))
+        yield lift(with_left_out(curve, routed), fixed, comparison.reach), fixed

@@ -1,0 +1,34 @@
+"""Figures as people read them. Scores are in points, from 0 to 100."""
+
+import numpy as np
+
+from routerlab.evaluation.bootstrap import Interval
+from routerlab.evaluation.figures import Versus
+
+
+def money(amount: float) -> str:
+    digits = np.format_float_positional(abs(amount), 3, fractional=False, trim="-")
+    return f"{'-' if amount < 0 else ''}${digits}"
+
+
+def points(score: float) -> str:
+    return f"{100 * score:.1f}"
+
+
+def signed(score: float) -> str:
+    return f"{100 * score:+z.1f}"
+
+
+def gain(difference: Interval) -> str:
+    value, low, high = map(signed, difference)
+    return f"{value} points (95%: {low} to {high})"
+
+
+def saving(versus: Versus) -> str:
+    if versus.saving is None:
+        value, low, high = map(money, versus.cost)
+        return f"{value} more per input (95%: {low} to {high})" if any(versus.cost) else "no cost"
+    value, low, high = (100 * share for share in versus.saving)
+    if value < 0:
+        return f"{-value:,.0f}% more cost (95%: {-high:z,.0f} to {-low:z,.0f})"
+    return f"{value:z.0f}% less cost (95%: {low:z,.0f} to {high:z.0f})"

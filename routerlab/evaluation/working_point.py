@@ -1,0 +1,83 @@
+"""The point that a study stands at, and the ways to ask for another."""
+
+from functools import cached_property
+
+from routerlab.errors import RouterlabError
+from routerlab.evaluation.comparison import Comparison
+from routerlab.evaluation.folds import HeldOut, Setting
+from routerlab.evaluation.selection import (
+    Point,
+    best_within,
+    cheapest_keeping,
+    choose_point,
+)
+from routerlab.evaluation.verdict import Verdict, reach_verdict
+from routerlab.routers.base import checked_weight
+
+
+class WorkingPoint:
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.point = comparison, comparison.point
+        self._defaults = {self.point.setting.name: self.point}
+
+    @property
+    def moved(self) -> bool:
+        return self.point != self.comparison.point
+
+    @cached_property
+    def _automatic_verdict(self) -> Verdict:
+        return reach_verdict(self.comparison)
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.moved:
+            return self._automatic_verdict
+        return self._automatic_verdict.moved_to(self.point, self.comparison.figures(self.point))
+
+    def find(
+        self,
+        name: str | None = None,
+        k: int | None = None,
+        cost_weight: float | None = None,
+        budget: float | None = None,
+        score: float | None = None,
+    ) -> Point:
+        """The working point, changed in whatever is given."""
+        asked = {"cost_weight": cost_weight, "budget": budget, "score": score}
+        if len(given := [key for key, value in asked.items() if value is not None]) > 1:
+            raise RouterlabError(f"{' and '.join(given)} each set the cost weight. Give only one.")
+        same = name is None or name == self.point.setting.name
+        start = self.point if same else self._default_for(str(name))
+        setting = start.setting if k is None else start.setting._replace(k=k)
+        if budget is None and score is None:
+            weight = start.cost_weight if cost_weight is None else checked_weight(cost_weight)
+            return Point(setting, weight)
+        weights = self.comparison.weights
+        curve = self.comparison.trial.means(self.measured(setting).choose(weights))
+        position = (
+            cheapest_keeping(curve, score or 0) if budget is None else best_within(curve, budget)
+        )
+        return Point(setting, float(weights[position]))
+
+    def move(self, point: Point) -> None:
+        self.measured(point.setting)
+        self.point = point
+
+    def measured(self, setting: Setting) -> HeldOut:
+        held_out = self.comparison.held_out
+        if setting not in held_out:
+            ks = ", ".join(str(s.k) for s in held_out if s.name == setting.name and s.k)
+            offer = f"Choose among K = {ks}." if ks else "It has no K, so leave k out."
+            raise RouterlabError(f"{setting.name} was not measured at K={setting.k}. {offer}")
+        return held_out[setting]
+
+    def _default_for(self, name: str) -> Point:
+        comparison = self.comparison
+        if name not in comparison.candidates:
+            known = ", ".join(comparison.candidates)
+            raise RouterlabError(f"This study has no router named {name!r}. It has {known}.")
+        if name not in self._defaults:
+            own = {s: held for s, held in comparison.held_out.items() if s.name == name}
+            usual = Setting(name, comparison.candidates[name].router.k)
+            self._defaults[name] = choose_point(comparison.trial, own, usual, comparison.weights)
+        return self._defaults[name]

@@ -1,0 +1,124 @@
+"""From any features of a text to each model's score and cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routerlab.routers.features import Features
+from routerlab.routers.policy import Estimates, Floats
+
+if TYPE_CHECKING:
+    from routerlab.experiment import Experiment
+
+SCORE_PENALTIES = np.geomspace(0.3, 100, 12)
+COST_PENALTIES = np.geomspace(0.01, 3000, 19)  # costs can be nearly exact, or pure noise
+PRIOR_ODDS = 3  # that the texts say something about the scores
+OFFSET = 0.1  # of the mean, added before a logarithm so that zeros do not dominate
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """A linear model of each score's departure from its mean, and of each log cost."""
+
+    weights: Floats  # feature columns x (scores, then log costs)
+    intercept: Floats
+    centre: Floats  # of the standardised columns
+    spread: Floats
+    mean_length: Floats
+    length_slope: Floats  # per model, of log cost on log length
+    mean_score: Floats
+    mean_cost: Floats
+    trust: Floats  # the probability that the texts say anything about the scores
+
+    @classmethod
+    def learn(cls, features: Features, experiment: "Experiment") -> tuple[Self, Estimates | None]:
+        """The estimator and, unless groups are huge, each input's estimates without its group."""
+        from routerlab.routers.ridge import Ridge  # the endpoint needs no linear algebra library
+
+        raw = _raw_columns(features)
+        centre, spread = raw.mean(axis=0), raw.std(axis=0) + 1e-6
+        shares = [block.share for block in features.blocks]
+        ridge = Ridge(_matrices(features, centre, spread), shares, experiment.groups)
+
+        mean_score, mean_cost = experiment.score.mean(axis=0), experiment.cost.mean(axis=0)
+        score = ridge.fit(experiment.score - mean_score, SCORE_PENALTIES)
+        # What the models share, the first component, is the likeliest place for a signal.
+        ratios = np.exp(np.minimum(score.evidence, 30))
+        odds = PRIOR_ODDS * (ratios[0] + ratios.mean()) / 2
+
+        mean_length = np.array([features.lengths.mean() + 1])
+        log_length = np.log(features.lengths / mean_length + OFFSET)
+        log_cost = np.log(experiment.cost / np.where(mean_cost, mean_cost, 1) + OFFSET)
+        slope = _shrunk_slope(log_length, log_cost)
+        by_length = np.outer(log_length, slope)
+        rest = log_cost - by_length
+        cost = ridge.fit(rest - rest.mean(axis=0), COST_PENALTIES)
+        # Whatever is predicted for single inputs, each model keeps its mean cost.
+        level = np.log((1 + OFFSET) / np.exp(by_length + np.nan_to_num(cost.left_out)).mean(axis=0))
+
+        estimator = cls(
+            # As an export stores them, so that both decide alike.
+            weights=np.hstack([score.weights, cost.weights]).astype(np.float32).astype(float),
+            intercept=np.concatenate([score.intercept, cost.intercept + level]),
+            centre=centre,
+            spread=spread,
+            mean_length=mean_length,
+            length_slope=slope,
+            mean_score=mean_score,
+            mean_cost=mean_cost,
+            trust=np.array([odds / (1 + odds)]),
+        )
+        if np.isnan(score.left_out).any():
+            return estimator, None
+        return estimator, estimator._link(score.left_out, cost.left_out + level, features)
+
+    def estimate(self, features: Features) -> Estimates:
+        linear, start = self.intercept, 0
+        for matrix in _matrices(features, self.centre, self.spread):
+            linear = linear + matrix @ self.weights[start : start + matrix.shape[1]]
+            start += matrix.shape[1]
+        models = len(self.mean_score)
+        return self._link(linear[:, :models], linear[:, models:], features)
+
+    def _link(self, departure: Floats, log_cost: Floats, features: Features) -> Estimates:
+        # A logistic curve through the mean: a model that is nearly always right has little to gain.
+        mean = self.mean_score
+        push = np.exp(np.clip(self.trust * departure / (mean * (1 - mean) + 1e-9), -30, 30))
+        log_length = np.log(features.lengths / self.mean_length + OFFSET)
+        factor = np.exp(log_cost + log_length[:, None] * self.length_slope) - OFFSET
+        return Estimates(
+            mean * push / (1 - mean + mean * push), self.mean_cost * np.maximum(factor, 0.01)
+        )
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return vars(self) | {"weights": self.weights.astype(np.float32)}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(**{field.name: arrays[field.name].astype(float) for field in fields(cls)})
+
+
+def _raw_columns(features: Features) -> Floats:
+    columns = [block.values for block in features.blocks if block.standardise]
+    return np.hstack([np.empty((len(features), 0)), *columns])
+
+
+def _matrices(features: Features, centre: Floats, spread: Floats) -> list[Any]:
+    standardised = np.clip((_raw_columns(features) - centre) / spread, -3, 3)
+    matrices = []
+    for values, _, standardise in features.blocks:
+        if standardise:
+            values, standardised = np.hsplit(standardised, [values.shape[1]])
+        matrices.append(values)
+    return matrices
+
+
+def _shrunk_slope(x: Floats, y: Floats) -> Floats:
+    """Each column's least-squares slope on x, shrunk to nothing where noise could explain it."""
+    x, y = x - x.mean(), y - y.mean(axis=0)
+    slope = x @ y / (x @ x + 1e-9)
+    variance = ((y - np.outer(x, slope)) ** 2).mean(axis=0) / (x @ x + 1e-9)
+    return np.asarray(slope * np.maximum(0, 1 - variance / (slope**2 + 1e-12)))

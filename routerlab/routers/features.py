@@ -1,0 +1,90 @@
+"""Numbers that describe texts, for the estimator."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from routerlab.routers.policy import Floats, Positions
+
+HEAD, TAIL = 1500, 500  # characters read of a long text; the question is often at its end
+WORD_COLUMNS, LETTER_COLUMNS = 2**15, 2**13
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
+_MIXER = np.uint32(0x9E3779B1)
+
+
+class Block(NamedTuple):
+    """One kind of feature: texts x columns, dense or sparse."""
+
+    values: Any
+    share: float = 1.0  # its weight beside the other blocks, whatever its width and units
+    standardise: bool = False  # for dense columns in different units
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    blocks: Sequence[Block]
+    lengths: Floats  # in characters
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, rows: Positions) -> "Features":
+        blocks = [block._replace(values=block.values[rows]) for block in self.blocks]
+        return Features(blocks, self.lengths[rows])
+
+
+def surface_blocks(texts: Sequence[str]) -> list[Block]:
+    """What an embedding passes over: exact words, spelling and notation, and the text's shape."""
+    read = [t if len(t) <= HEAD + TAIL else f"{t[:HEAD]} {t[-TAIL:]}" for t in texts]
+    shapes = [_shape(part, len(text)) for part, text in zip(read, texts, strict=True)]
+    return [
+        Block(_unit_rows([_word_pairs(text) for text in read], WORD_COLUMNS)),
+        Block(_unit_rows([_letter_runs(text) for text in read], LETTER_COLUMNS)),
+        Block(np.array(shapes), share=0.3, standardise=True),
+    ]
+
+
+def _word_pairs(text: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Which words, and pairs of words, occur."""
+    words = np.array([zlib.crc32(w.encode()) for w in _TOKEN.findall(text.lower())], np.uint32)
+    columns, _ = _count(np.concatenate([words, words[:-1] * _MIXER + words[1:]]), WORD_COLUMNS)
+    return columns, np.ones(len(columns))
+
+
+def _letter_runs(text: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """How often each run of one to three bytes occurs. This needs no spaces between words."""
+    ones = np.frombuffer(text.encode().translate(_DIGITS_ALIKE), np.uint8).astype(np.uint32) + 1
+    twos = ones[:-1] * 257 + ones[1:]
+    columns, counts = _count(
+        np.concatenate([ones, twos, twos[:-1] * 257 + ones[2:]]), LETTER_COLUMNS
+    )
+    return columns, 1 + np.log(counts)
+
+
+def _count(keys: NDArray[np.uint32], columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.unique((keys * _MIXER >> 16) % columns, return_counts=True)
+
+
+def _unit_rows(rows: Sequence[tuple[NDArray[Any], NDArray[Any]]], width: int) -> Any:
+    values = np.concatenate([v / np.sqrt(v @ v) for _, v in rows], dtype=np.float32)
+    columns = np.concatenate([columns for columns, _ in rows], dtype=np.int32, casting="unsafe")
+    starts = np.cumsum([0, *(len(columns) for columns, _ in rows)], dtype=np.int32)
+    return csr_array((values, columns, starts), shape=(len(rows), width))
+
+
+def _shape(text: str, length: int) -> Floats:
+    words, numbers = text.split(), [len(number) for number in _NUMBER.findall(text)]
+    sentences = sum(map(text.count, (". ", "? ", "! ")))
+    counts = [length, len(numbers), max(numbers, default=0), text.count("\n"), sentences]
+    word_length = len(text) / (len(words) + 1)
+    shares = [sum(numbers) / (len(text) + 1), len(set(words)) / (len(words) + 1)]
+    return np.array([*np.log1p([*counts, word_length]), *shares])
