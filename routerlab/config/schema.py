@@ -160,6 +160,10 @@ class Config(Section):
             raise ValueError("keep only one of router, kev.checkpoint and kev_url")
         return self
 
+    @property
+    def kev_address(self) -> URL | None:
+        return Target(url=self.kev_url).resolve()
+
     def references(self) -> Iterator[tuple[str, str]]:
         """Each key that names a route, with that name."""
         yield "default_route", self.default_route

@@ -1,0 +1,148 @@
+"""What a request is, as far as routing cares: whose it is, what it says and what it needs."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal
+
+from routerlab.serve import clients
+from routerlab.serve.protocols import Json, Protocol
+from routerlab.text import message_words
+
+ROUTE_HEADER = "x-routerlab-route"
+TOKENS_PER_IMAGE = 1500
+NOT_TEXT = {"data", "file_data", "image_url", "signature", "encrypted_content", "role", "type"}
+KEYS_LOOKED_UP = 8
+REFERRING = re.compile(
+    r"\b(yes|yeah|yep|no|ok|okay|sure|good|great|thanks|continue|proceed|ahead|go on|carry on"
+    r"|keep going|again|same|instead|too|also|it|that|those|them|above|previous|option|rest)\b"
+    r"|\b(this|these|one)\W*$|^(and|but|now|then|what about)\b",
+    re.IGNORECASE,
+)
+
+
+class Ask:
+    """One request. Whatever takes a pass over the body is worked out when first needed.
+
+    Its `kind` is "input" when it ends in new words from the user, "continuation" when it goes on
+    from earlier ones, as after a tool call, and "side" when it is the client's own errand.
+    """
+
+    kind: Literal["input", "continuation", "side"]
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        headers: Mapping[str, str],
+        body: Json,
+        *,
+        owner: str = "",
+        side: bool = False,
+    ) -> None:
+        self.protocol, self.body, self.owner = protocol, body, owner
+        # Header bytes arrive as Latin-1, and a route's name may be any text.
+        self.selected = headers.get(ROUTE_HEADER, "").encode("latin-1").decode(errors="replace")
+        self.thread = clients.thread(headers, body)
+        self.tools = bool(body.get("tools") or body.get("functions"))
+        self.handles = protocol.carried(body)[:KEYS_LOOKED_UP]
+
+        self.turns: list[str] = []  # the user's own words, oldest first
+        self.kind = "continuation"
+        for message in protocol.history(body):
+            if words := message_words(message):
+                self.turns.append(words)
+                self.kind = "input"
+            elif not _is_aside(message):
+                self.kind = "continuation"
+        if side or clients.is_side_call(headers, body, self.words if self.kind == "input" else ""):
+            self.kind = "side"
+
+    @property
+    def words(self) -> str:
+        return self.turns[-1] if self.turns else ""
+
+    @property
+    def subject(self) -> str:
+        """The latest words that can be understood alone."""
+        return next((words for words in reversed(self.turns) if not _leans(words)), self.words)
+
+    @property
+    def follow_up(self) -> bool:
+        """Whether the latest words, like "yes, do that", may only make sense after others."""
+        return _leans(self.words)
+
+    @cached_property
+    def signed(self) -> bool:
+        return self.protocol.signed(self.body)
+
+    @cached_property
+    def images(self) -> int:
+        parts = self.protocol.parts(self.body)
+        return sum(part.get("type") == self.protocol.image for part in parts)
+
+    @cached_property
+    def input_tokens(self) -> int:
+        """An estimate: four characters to a token."""
+        characters, pending = 0, list[object]([self.body])
+        while pending:
+            if isinstance(value := pending.pop(), str):
+                characters += len(value)
+            elif isinstance(value, list):
+                pending += value
+            elif isinstance(value, dict):
+                plain = value.get("type") == "text"  # a text document keeps its words in `data`
+                pending += (item for key, item in value.items() if plain or key not in NOT_TEXT)
+        return characters // 4 + TOKENS_PER_IMAGE * self.images
+
+    # The keys under which a conversation is remembered. Each is private to one client's key.
+
+    @cached_property
+    def turn_keys(self) -> list[str]:
+        """One per turn, latest first, each standing for all that the user had said by then.
+
+        So two conversations that open alike part as soon as their words do.
+        """
+        key = digest(self.owner, self.thread, self.body.get("previous_response_id"))
+        keys = [key := digest(key, words) for words in self.turns]
+        return keys[: -KEYS_LOOKED_UP - 1 : -1] + keys[:-KEYS_LOOKED_UP][:1]
+
+    @cached_property
+    def thread_keys(self) -> list[str]:
+        """These outlive a history that was rewritten. The first is where this request belongs.
+
+        An agent's unmarked errands carry no tools, so they cannot overwrite its main line.
+        """
+        lines = [self.tools] if self.kind == "input" else [self.tools, not self.tools]
+        if self.kind == "side":
+            lines.sort(reverse=True)
+        return [digest("thread", self.owner, self.thread, line) for line in lines if self.thread]
+
+    def handle_keys(self, handles: list[str]) -> list[str]:
+        return [digest("handle", self.owner, handle) for handle in handles]
+
+    @property
+    def keys(self) -> list[str]:
+        """Where to look for this request's conversation, the surest first."""
+        return self.handle_keys(self.handles) + self.turn_keys + self.thread_keys
+
+
+def digest(*parts: object) -> str:
+    state = hashlib.sha256()
+    for part in parts:
+        state.update(b"%d:" % len(text := str(part)))
+        state.update(text.encode(errors="surrogatepass"))
+    return state.hexdigest()[:32]
+
+
+def _is_aside(message: Json) -> bool:
+    """Whether a message with no words of the user's leaves it the model's turn to answer them."""
+    role, content = message.get("role"), message.get("content")
+    results = isinstance(content, list) and any(
+        isinstance(part, dict) and part.get("type") == "tool_result" for part in content
+    )
+    return role in ("system", "developer") or (role == "user" and not results)
+
+
+def _leans(words: str) -> bool:
+    return len(words) <= 80 and (len(words.encode()) <= 24 or bool(REFERRING.search(words)))

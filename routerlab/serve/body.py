@@ -1,0 +1,112 @@
+"""A request's body: read within limits, and changed only as a route asks."""
+
+import asyncio
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable
+from typing import NoReturn
+
+import orjson
+import pydantic_core
+from backports import zstd
+from starlette.requests import Request
+
+from routerlab.config.schema import Params, Route
+from routerlab.serve.protocols import OUTPUT_LIMITS, Json, dig
+from routerlab.serve.refusal import Refusal
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 200  # the limit of pydantic's parser
+LEAST_THINKING = 1024  # providers refuse a smaller budget
+DECODERS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": lambda packed: gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1),
+    "zstd": lambda packed: zstd.ZstdFile(io.BytesIO(packed)).read(MAX_BYTES + 1),
+}
+
+
+async def read_body(request: Request) -> bytes:
+    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
+    if encoding not in ("identity", *DECODERS):
+        raise Refusal(415, "This content-encoding is not supported. Use gzip, zstd or none.")
+    _check_size(int(request.headers.get("content-length", 0)))
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        _check_size(size := size + len(chunk))
+    raw = b"".join(chunks)
+    if encoding in DECODERS:
+        try:
+            raw = await asyncio.to_thread(DECODERS[encoding], raw)
+        except (OSError, EOFError, zlib.error, zstd.ZstdError):
+            raise Refusal(400, f"The body is not valid {encoding}.") from None
+        _check_size(len(raw))
+    return raw
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise Refusal(413, f"The body is over the limit of {MAX_BYTES // 2**20} MiB.")
+
+
+def parse(raw: bytes) -> Json:
+    try:
+        try:
+            body = pydantic_core.from_json(raw, allow_inf_nan=False, cache_strings="keys")
+        except ValueError as error:
+            if "recursion limit" in str(error):
+                raise RecursionError from None
+            # Half a surrogate pair is valid JSON, and clients that cut text do send it.
+            body = json.loads(raw, parse_constant=_not_json)
+    except RecursionError:
+        raise Refusal(400, f"The body is nested more than {MAX_DEPTH} levels deep.") from None
+    except ValueError as error:
+        raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise Refusal(400, "The body must be a JSON object.")
+    return body
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")
+
+
+def body_for(route: Route, body: Json, raw: bytes) -> bytes:
+    """What to send to a route: the client's own bytes, unless the route changes something."""
+    changed = with_params(route.params, body) | ({"model": route.model} if route.model else {})
+    if changed == body:
+        return raw
+    try:
+        return orjson.dumps(changed)
+    except TypeError:  # half a surrogate pair, or an integer beyond 64 bits
+        return json.dumps(changed, separators=(",", ":")).encode()
+
+
+def with_params(params: Params, body: Json) -> Json:
+    changed = {}
+    for key, value in body.items():
+        name = params.rename.get(key, key)
+        if key in params.drop or (name != key and body.get(name) is not None):
+            continue
+        # A cap on the output holds under each of its names.
+        names = OUTPUT_LIMITS if key in OUTPUT_LIMITS else (key, name)
+        if isinstance(value, int | float):
+            value = min([value, *(params.cap[each] for each in names if each in params.cap)])
+        if value is not None or name not in changed:
+            changed[name] = value
+
+    limit, budget = output_limit(changed), dig(changed, "thinking", "budget_tokens")
+    if isinstance(budget, int) and limit < output_limit(body) and 0 < limit <= budget:
+        if limit > LEAST_THINKING:
+            # Half the output is left for the answer itself.
+            budget = max(LEAST_THINKING, limit // 2)
+            changed["thinking"] = changed["thinking"] | {"budget_tokens": budget}
+        else:
+            del changed["thinking"]
+    return changed
+
+
+def output_limit(body: Json) -> int:
+    """The most tokens that a request lets the model write; 0 if it does not say."""
+    return max((body[key] for key in OUTPUT_LIMITS if isinstance(body.get(key), int)), default=0)

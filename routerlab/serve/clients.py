@@ -1,0 +1,61 @@
+"""How agents name their sessions, and how their side calls can be told from the user's work."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+
+from routerlab.serve.body import output_limit
+from routerlab.serve.protocols import Json, dig
+
+SESSION_HEADERS = (
+    *("x-routerlab-session", "x-claude-code-session-id", "session-id", "session_id"),
+    *("x-session-id", "x-session-affinity", "x-opencode-session", "x-opencode-session-id"),
+    "x-hermes-session-id",
+)
+AGENT_HEADERS = ("x-claude-code-agent-id", "thread-id", "thread_id")
+SIDE_KINDS = ("auxiliary", "compaction", "prewarm", "memory", "compact", "memory_consolidation")
+# Titles and summaries, from clients that do not mark them: how their instructions begin.
+SIDE_OPENINGS = (
+    "CRITICAL: Respond with TEXT ONLY",
+    "Your task is to create a detailed summary of the conversation",
+    "[SUGGESTION MODE",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",
+    "Generate a title for this conversation",
+    "Provide a detailed prompt for continuing our conversation above",
+    "You are a summarization agent creating a context checkpoint",
+)
+PROBE_LENGTH = 16  # a longer question with a one-token answer is real work, such as labelling
+
+
+def thread(headers: Mapping[str, str], body: Json) -> str | None:
+    """The client's name for this line of conversation. A sub-agent has one of its own."""
+    session = next(filter(None, map(headers.get, SESSION_HEADERS)), None) or _session(body)
+    agent = next(filter(None, map(headers.get, AGENT_HEADERS)), None)
+    return json.dumps([session, agent]) if session or agent else None
+
+
+def is_side_call(headers: Mapping[str, str], body: Json, words: str) -> bool:
+    """Whether this is the client's own errand: a title, a summary, a probe."""
+    turn = "x-codex-turn-metadata"
+    marks = (
+        headers.get("x-claude-code-request-class"),
+        headers.get("x-openai-subagent"),
+        _inside(headers.get(turn) or dig(body, "client_metadata", turn), "request_kind"),
+    )
+    probe = output_limit(body) == 1 and len(words) <= PROBE_LENGTH
+    return probe or words.startswith(SIDE_OPENINGS) or any(mark in SIDE_KINDS for mark in marks)
+
+
+def _session(body: Json) -> object:
+    user = dig(body, "metadata", "user_id")
+    if isinstance(user, str) and "_session_" in user:
+        return user.rpartition("_session_")[2]
+    return _inside(user, "session_id")
+
+
+def _inside(text: object, key: str) -> object:
+    """A field of the JSON that a client has put into a string."""
+    if isinstance(text, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            return dig(json.loads(text), key)
+    return None

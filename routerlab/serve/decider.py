@@ -1,0 +1,102 @@
+"""Asking an adviser from the event loop. Loading, broken, slow or swamped, it fails open."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from routerlab.config.schema import Config
+from routerlab.errors import RouterlabError
+from routerlab.serve.advisers import USUAL_TIMEOUT_S, Adviser, load_adviser
+from routerlab.serve.decide import Choice
+
+log = logging.getLogger(__name__)
+
+LONGEST_QUEUE_S = 1.0
+LONG_TEXT = "How fast is this decider on a text that is as long as it reads? " * 100
+
+
+class Decider:
+    """Starts loading at once, in a thread. `loaded` is set when that has ended, well or not."""
+
+    def __init__(self, config: Config, load: Callable[[Config], Adviser] = load_adviser) -> None:
+        self.loaded = threading.Event()
+        self._config = config
+        self._timeout = config.kev_timeout_s or USUAL_TIMEOUT_S
+        self._adviser: Adviser | None = None
+        self._pending: set[Future[Choice]] = set()
+        self._seconds = 0.0  # what a decision takes, lately
+        self._state, self._problem = "none", ""
+        if config.router or config.kev.checkpoint or config.kev_url:
+            self._state, self._problem = "loading", "It is still loading."
+            threading.Thread(target=self._load, args=[load], name="loading", daemon=True).start()
+        else:
+            self.loaded.set()
+
+    def health(self) -> dict[str, Any]:
+        return {"state": self._state, "problem": self._problem or None}
+
+    async def advise(self, text: str) -> Choice:
+        if self._state == "none":
+            return Choice(self._config.default_route, "default")
+        if self._adviser:
+            try:
+                choice = await self._ask(self._adviser, text)
+            except Exception as error:
+                self._fail("failing", error)
+            else:
+                self._state, self._problem = "ready", ""
+                return choice
+        return Choice(self._config.default_route, "fail-open")
+
+    def close(self) -> None:
+        if self._adviser:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _ask(self, adviser: Adviser, text: str) -> Choice:
+        rounds = len(self._pending) // adviser.threads
+        # One round may always wait, or a slow local model would fail every second request.
+        if rounds > 1 and rounds * self._seconds > min(LONGEST_QUEUE_S, self._timeout / 2):
+            raise RouterlabError("Requests are arriving faster than it can decide.")
+        self._pending.add(future := self._threads.submit(self._timed, adviser, text))
+        future.add_done_callback(self._pending.discard)
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await asyncio.wrap_future(future)
+        except TimeoutError:
+            self._seconds = max(self._seconds, self._timeout)
+            raise RouterlabError(f"It gave no answer within {self._timeout:.3g} s.") from None
+
+    def _timed(self, adviser: Adviser, text: str) -> Choice:
+        started = time.perf_counter()
+        try:
+            return adviser.advise(text)
+        finally:
+            self._seconds += (time.perf_counter() - started - self._seconds) / 4
+
+    def _load(self, load: Callable[[Config], Adviser]) -> None:
+        try:
+            adviser = load(self._config)
+            if adviser.local:
+                adviser.advise("Warm up.")
+                started = time.perf_counter()
+                adviser.advise(LONG_TEXT)
+                self._seconds = time.perf_counter() - started
+                if not self._config.kev_timeout_s:
+                    self._timeout = max(self._timeout, 3 * self._seconds)
+            self._threads = ThreadPoolExecutor(adviser.threads, "deciding")
+            self._state, self._problem, self._adviser = "ready", "", adviser
+        except Exception as error:
+            self._fail("broken", error)
+        finally:
+            self.loaded.set()
+
+    def _fail(self, state: str, error: Exception) -> None:
+        # Another library's message might quote the prompt.
+        problem = str(error) if isinstance(error, RouterlabError) else f"{type(error).__name__}."
+        if state != self._state:
+            log.warning("The decider is %s, so the default route answers: %s", state, problem)
+        self._state, self._problem = state, problem

@@ -1,0 +1,96 @@
+"""Following a reply as it passes: whether it failed, whether it is whole, and what it used."""
+
+import re
+from collections.abc import AsyncIterable, AsyncIterator
+
+import orjson
+
+from routerlab.serve.protocols import Json, Protocol
+
+_BOUNDARIES = (b"\n\n", b"\n\r\n", b"\r\r")
+_BOUNDARY = re.compile(rb"\n\r?\n|\r\r")
+_FIELD = re.compile(rb"(?:^|[\r\n])(event|data): ?([^\r\n]*)")
+_DONE = b"[DONE]"
+
+
+async def whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """The same bytes as soon as they arrive, but cut only between events.
+
+    An error event can then follow any of them. A last piece that is no whole event comes alone.
+    """
+    held = bytearray()
+    async for chunk in chunks:
+        if not held and chunk.endswith(_BOUNDARIES):
+            yield chunk
+            continue
+        start = max(0, len(held) - 2)
+        held += chunk
+        found = [(held.rfind(boundary, start), len(boundary)) for boundary in _BOUNDARIES]
+        if end := max((at + length for at, length in found if at >= 0), default=0):
+            yield bytes(held[:end])
+            del held[:end]
+    if held.strip():
+        yield bytes(held)
+
+
+def is_whole(events: bytes) -> bool:
+    return events.endswith(_BOUNDARIES)
+
+
+class Reading:
+    """What a reply has said so far."""
+
+    def __init__(self, protocol: Protocol, answers: int = 1) -> None:
+        self.protocol = protocol
+        self.usage: dict[str, int] = {}
+        self.handles: list[str] = []
+        self.failed = False  # it reported an error
+        self.failed_first = False  # and did so before anything else
+        self.ended = False  # its last event has come
+        self._answers_open = answers
+        self._begun = False
+
+    @property
+    def answered(self) -> bool:
+        return self.ended or (self._answers_open <= 0 and not self.failed)
+
+    def read_body(self, body: bytes) -> None:
+        self._note(_json(body))
+
+    def read_events(self, events: bytes) -> None:
+        notable = self.protocol.notable.search
+        if self._begun and not notable(events) and _DONE not in events:
+            return
+        for event in _BOUNDARY.split(events):
+            if not self._begun or notable(event) or _DONE in event:
+                self._read_event(event)
+
+    def _read_event(self, event: bytes) -> None:
+        fields = _FIELD.findall(event)
+        if not (lines := [value for field, value in fields if field == b"data"]):
+            return
+        name = next((value.strip() for field, value in fields if field == b"event"), b"")
+        data = _json(b"\n".join(lines))
+        self._note({"type": "error"} if name == b"error" else data)
+        signal = self.protocol.signal(name, data)
+        done = self.protocol.name == "chat" and lines[0].strip() == _DONE
+        self.ended |= done or signal == "last"
+        self._answers_open -= signal == "answered"
+
+    def _note(self, data: Json) -> None:
+        if self.protocol.failed(data):
+            self.failed = True
+            self.failed_first |= not self._begun
+        self._begun |= data.get("type") != "ping"
+        # Counts are running totals, and a later event may give 0 for one that it does not know.
+        for kind, count in self.protocol.usage(data).items():
+            self.usage[kind] = count or self.usage.get(kind, 0)
+        self.handles += self.protocol.issued(data)
+
+
+def _json(text: bytes) -> Json:
+    try:
+        value = orjson.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,71 @@
+"""Putting the app on a socket, and telling the user what it will do."""
+
+import socket
+
+import uvicorn
+
+from routerlab.config.schema import Config, Route
+from routerlab.config.urls import is_remote, shown
+from routerlab.errors import RouterlabError
+from routerlab.serve.access import Access
+from routerlab.serve.app import create_app
+from routerlab.serve.endpoint import Endpoint, Revision
+
+LEAVES = "text leaves this machine"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise RouterlabError(
+            f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
+        ) from error
+
+
+def base_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+
+
+def create_server(revision: Revision, access: Access) -> uvicorn.Server:
+    return uvicorn.Server(
+        uvicorn.Config(
+            create_app(Endpoint(revision), access),
+            log_config=None,
+            access_log=False,  # it would print queries, which can hold keys
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=120,  # past the SDKs' own, so that they close an idle connection
+        )
+    )
+
+
+def describe_routes(config: Config) -> list[str]:
+    width = max(map(len, config.routes))
+    return [
+        f"  {name:{width}}  {_route(route)}{'; the default' * (name == config.default_route)}"
+        for name, route in config.routes.items()
+    ]
+
+
+def describe_decider(config: Config) -> str:
+    if url := config.kev_address:
+        return f"kev at {shown(url)} decides; {LEAVES if is_remote(url) else 'on this machine'}."
+    if config.kev.checkpoint:
+        return f"kev ({config.kev.checkpoint}) decides, in this process."
+    if config.router:
+        return f"The router in {config.router} decides."
+    return "Nothing decides: requests start at the default route."
+
+
+def _route(route: Route) -> str:
+    if route.url is None:
+        return f"no URL yet: set {route.target.env or 'its target'}"
+    notes = [shown(route.url), LEAVES if route.remote else "on this machine"]
+    if route.remote and route.api_key_env and not route.key:
+        notes.append(f"{route.api_key_env} is not set")
+    elif route.pass_client_key and not route.api_key_env:
+        notes.append("gets the client's key")
+    return "; ".join(notes)

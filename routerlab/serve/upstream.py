@@ -1,0 +1,203 @@
+"""One attempt at one route: what is sent, and whether what came back counts as a failure."""
+
+import base64
+import functools
+import re
+import time
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+
+import aiohttp
+from yarl import URL
+
+from routerlab.config.schema import Route
+from routerlab.serve.body import body_for
+from routerlab.serve.events import Reading, is_whole, whole_events
+from routerlab.serve.protocols import Json, Protocol
+
+CONNECT_TIMEOUT_S = 10
+KEY_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-project")
+SENT_ON = re.compile(
+    r"accept|user-agent|idempotency-key|http-referer|originator|openai-beta|traceparent"
+    r"|(session|thread)[-_]id|x-(request-id|app|title|session-id|session-affinity)"
+    r"|(anthropic|x-claude-code|x-codex|x-openai|x-opencode|x-stainless)-.*"
+)
+NOT_SENT_BACK = re.compile(
+    rb"connection|keep-alive|transfer-encoding|content-(length|encoding)|te|trailer|upgrade"
+    rb"|server|date|set-cookie|alt-svc|strict-transport-security|x-kev-route"
+    rb"|(proxy|access-control|x-routerlab)-.*"
+)
+OVERFLOW = re.compile(
+    rb"context[ _](length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"
+    rb"|exceeds the maximum number of tokens|maximum (prompt|model) length",
+    re.IGNORECASE,
+)
+BROKEN = (aiohttp.ClientError, OSError, ValueError)  # the last is a header that cannot be sent
+
+
+@dataclass(frozen=True)
+class Call:
+    """The client's request, as far as it may be passed on."""
+
+    protocol: Protocol
+    path: str  # below /v1
+    query: str
+    headers: Mapping[str, str]
+    keys: Mapping[str, str]  # the client's credentials, by header
+    body: Json
+    raw: bytes
+    read_timeout_s: float
+
+
+@dataclass
+class Attempt:
+    """One route's reply, read up to the point where it can be judged."""
+
+    route: str
+    reading: Reading
+    secrets: list[bytes]
+    started: float = field(default_factory=time.perf_counter)
+    response: aiohttp.ClientResponse | None = None
+    head: bytes = b""  # the body, or a stream's first events; nothing has gone to the client yet
+    rest: AsyncIterator[bytes] | None = None
+    status: int | None = None  # None if no usable reply came
+    failure: str | None = None  # why another route may be tried
+
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        received = self.response.raw_headers if self.response else ()
+        return [
+            (name.lower(), self.redacted(value))
+            for name, value in received
+            if not NOT_SENT_BACK.fullmatch(name.lower())
+        ]
+
+    async def events(self) -> AsyncIterator[bytes]:
+        """What follows `head`. A stream that breaks off ends in an error, never in silence."""
+        assert self.rest is not None
+        reading, problem = self.reading, "it ended early"
+        try:
+            async for events in self.rest:
+                if passed := self.read(events):
+                    yield passed
+            if reading.answered:
+                return
+        except BROKEN as error:
+            problem = _reason(error)
+        if not reading.ended:
+            self.failure = self.failure or problem
+            message = f"The stream from route {self.route!r} broke off: {problem}."
+            yield reading.protocol.error_event(message)
+
+    def read(self, events: bytes) -> bytes:
+        """The part of some events that may go to the client."""
+        self.reading.read_events(events)
+        if self.reading.failed:
+            self.failure = self.failure or "an error event"
+            events = self.redacted(events)
+        if is_whole(events):
+            return events
+        return events + b"\n\n" if self.reading.ended else b""
+
+    def redacted(self, text: bytes) -> bytes:
+        """Providers quote a key that they refuse."""
+        for secret in self.secrets:
+            text = text.replace(secret, b"[redacted]")
+        return text
+
+    def close(self) -> None:
+        """A finished connection is back in the pool by now. This drops an unfinished one."""
+        if self.response:
+            self.response.close()
+
+
+def open_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # under most servers' 5 s
+        cookie_jar=aiohttp.DummyCookieJar(),  # or one client's cookies would go with another's call
+    )
+
+
+def credentials(route: Route, call: Call) -> Mapping[str, str]:
+    """The headers that say whose account pays."""
+    if route.api_key_env:
+        return call.protocol.key_headers(route.key) if route.key else {}
+    if route.url and (route.url.user or route.url.password):
+        login = f"{route.url.user or ''}:{route.url.password or ''}"
+        return {"authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+    return call.keys if route.pass_client_key else {}
+
+
+def prepare(name: str, route: Route, call: Call) -> Attempt:
+    assert route.url is not None
+    known = [*credentials(route, call).values(), route.url.password, *route.url.query.values()]
+    secrets = {value.rpartition(" ")[2] for value in known if value}
+    answers = call.body.get("n")
+    reading = Reading(call.protocol, answers if isinstance(answers, int) else 1)
+    # A short placeholder, such as "none", is also an ordinary word.
+    return Attempt(name, reading, [secret.encode() for secret in secrets if len(secret) >= 8])
+
+
+async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession) -> None:
+    assert route.url is not None
+    paying = credentials(route, call)
+    own = {"content-type": "application/json", "accept-encoding": "identity"}
+    try:
+        attempt.response = response = await session.post(
+            address(route.url, call.path, call.query),
+            data=body_for(route, call.body, call.raw),
+            headers={**call.headers, **paying, **own},
+            allow_redirects=False,
+            proxy=_proxy(route.url) if route.remote else None,
+            timeout=aiohttp.ClientTimeout(
+                sock_connect=CONNECT_TIMEOUT_S, sock_read=call.read_timeout_s
+            ),
+        )
+        if response.status == 200 and response.content_type == "text/event-stream":
+            attempt.rest = whole_events(response.content.iter_any())
+            attempt.head = attempt.read(await anext(attempt.rest, b""))
+        else:
+            attempt.head = await response.read()
+            attempt.reading.read_body(attempt.head)
+    except BROKEN as error:
+        attempt.failure = _reason(error)
+        return
+    if response.status == 200 and not attempt.head.strip() and attempt.head != b"\n\n":
+        attempt.failure = "an empty reply"
+        return
+    attempt.status = response.status
+    attempt.failure = _failure(attempt, response.status, own_key=paying is not call.keys)
+    if attempt.reading.failed or not response.ok:
+        attempt.head = attempt.redacted(attempt.head)
+
+
+def _failure(attempt: Attempt, status: int, *, own_key: bool) -> str | None:
+    if status in (404, 408, 429) or status >= 500 or (own_key and status in (401, 403)):
+        return f"status {status}"
+    if status in (400, 413, 422) and OVERFLOW.search(attempt.head):
+        return "overflow"
+    if status == 200 and attempt.reading.failed_first:
+        return "overflow" if OVERFLOW.search(attempt.head) else "an error under status 200"
+    return None
+
+
+def _reason(error: Exception) -> str:
+    # Its message would hold the URL, and that may hold a key.
+    return "a time-out" if isinstance(error, TimeoutError) else type(error).__name__
+
+
+@functools.lru_cache(256)
+def address(base: URL, path: str, query: str) -> URL:
+    """A base URL works with or without its version, as in /v1, /api/v1 or /v1beta/openai."""
+    root = base.raw_path.rstrip("/")
+    root = re.sub(r"(/v\d\w*)/(chat/completions|messages|responses)$", r"\1", root)
+    if not re.search(r"/v\d+((alpha|beta)\d*)?(/openai)?$|/deployments/[^/]+$", root):
+        root += "/v1"
+    query = "&".join(filter(None, [base.raw_query_string, query]))
+    return URL(f"{base.origin()}{root}{path}{'?' * bool(query)}{query}", encoded=True)
+
+
+@functools.lru_cache(256)
+def _proxy(url: URL) -> str | None:
+    bypassed = urllib.request.proxy_bypass(url.host or "")
+    return None if bypassed else urllib.request.getproxies().get(url.scheme)
