@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from routerlab.config.export import save_router as save_router
     from routerlab.errors import RouterlabError as RouterlabError
     from routerlab.experiment import Experiment as Experiment
+    from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
     from routerlab.routers.blend import BlendRouter as BlendRouter
@@ -27,6 +28,7 @@ _HOMES = {
     "Study": "study",
     "check_router": "routers.check",
     "compare": "study",
+    "load_benchmark": "experiment",
     "load_example": "experiment",
     "load_experiment": "experiment",
     "load_router": "config.export",

@@ -114,4 +114,5 @@ def _groups(inputs: pd.DataFrame) -> NDArray[np.intp]:
     named, size = by_group >= 0, len(inputs)
     edges = (by_text[named], size + by_group[named])
     links = coo_array((np.ones(named.sum()), edges), shape=(2 * size, 2 * size))
-    return pd.factorize(connected_components(links, directed=False)[1][by_text])[0]
+    linked: NDArray[np.intp] = connected_components(links, directed=False)[1]
+    return pd.factorize(linked[by_text])[0]
