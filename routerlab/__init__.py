@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
+    from routerlab.kev import Kev as Kev
     from routerlab.routers.blend import BlendRouter as BlendRouter
     from routerlab.routers.check import check_router as check_router
     from routerlab.routers.forecast import Decision as Decision
@@ -24,6 +25,7 @@ _HOMES = {
     "Decision": "routers.forecast",
     "Experiment": "experiment",
     "KNNRouter": "routers.knn",
+    "Kev": "kev",
     "RouterlabError": "errors",
     "Study": "study",
     "check_router": "routers.check",
