@@ -14,11 +14,22 @@ Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 _TAGS = (
     *("system-reminder", "env", "environment_context", "turn_aborted"),
     *("subagent_notification", "skill", "user_shell_command"),
+    *("command-name", "command-message", "command-args", "task-notification"),
+    *("local-command-caveat", "local-command-stdout", "local-command-stderr"),
+    *("bash-input", "bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection"),
 )
 _WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in _TAGS} | {
     "# AGENTS.md instructions": "</INSTRUCTIONS>"
 }
 _OPENING = re.compile("|".join(map(re.escape, _WRAPPERS)))
+# What they put in the user's mouth, as a whole part of a message: how each begins.
+_INSERTED = (
+    "This session is being continued from a previous conversation",
+    "Another language model started to solve this problem",
+    "Base directory for this skill:",
+    "[Request interrupted by user",
+    "Continue if you have next steps",
+)
 
 
 def user_words(prompt: Prompt) -> str:
@@ -39,10 +50,13 @@ def message_words(message: object) -> str:
     content = message.get("content")
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
-    return user_words("\n".join(text for text in texts if isinstance(text, str)))
+    own = (text for text in texts if isinstance(text, str) and not text.startswith(_INSERTED))
+    return user_words("\n".join(own))
 
 
 def _unwrapped(text: str) -> str:
+    if "<" not in text:  # far quicker than the search, on a long text
+        return text
     kept, position = [], 0
     unclosed: set[str] = set()  # never searched for twice, which keeps this linear
     for opening in _OPENING.finditer(text):

@@ -60,12 +60,16 @@ def _expanded(value: Any) -> Any:
 
 
 def _settled(routes: dict[str, Route], source: object) -> dict[str, Route]:
-    """Routes pass the client's key on, and those not marked multimodal yield to one that is."""
+    """What a route's silence means there: it is offered to kev and gets the client's key, and
+    it leaves images to any route that is marked multimodal."""
+    reserves = {name for route in routes.values() for name in (*route.relay, route.primary)}
     sighted = any(route.multimodal for route in routes.values())
     settled, origins, open_question = {}, set(), []
     for name, route in routes.items():
         silent = not {"api_key_env", "pass_client_key"} & route.model_fields_set
-        implied = {"pass_client_key": True} if silent else {}
+        implied: dict[str, object] = {"pass_client_key": True} if silent else {}
+        if route.criteria is None and name not in reserves:
+            implied["criteria"] = ""
         if sighted and route.multimodal is None:
             implied["multimodal"] = False
         settled[name] = route.model_copy(update=implied)

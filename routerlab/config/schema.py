@@ -59,10 +59,13 @@ class Section(pydantic.BaseModel):
 class Target(Section):
     type: str = "url"
     env: Variable | None = None
-    url: Url | None = Field(None, validation_alias=pydantic.AliasChoices("url", "fallback"))
+    url: Url | None = None
+    fallback: Url | None = None
 
     def resolve(self) -> URL | None:
-        given = os.environ.get(self.env or "") or os.path.expandvars(self.url or "")
+        given = os.environ.get(self.env or "") or os.path.expandvars(
+            self.fallback or self.url or ""
+        )
         return None if re.search(r"\$[A-Z_{]", given) else web_url(given)
 
 

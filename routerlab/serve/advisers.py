@@ -48,14 +48,16 @@ def _kev_adviser(config: Config) -> Adviser:
     from routerlab.kev import Kev
     from routerlab.kev.questions import COMPLEXITY, route_question
 
+    key_variable = config.kev.api_key_env or config.kev_api_key_env or ""
     kev = Kev.load(
         config.kev.checkpoint or str(config.kev_address),
         precision=config.kev.precision,
-        api_key_env=config.kev.api_key_env or config.kev_api_key_env,
+        api_key_env=key_variable if os.environ.get(key_variable) else None,  # it may need none
         timeout=config.kev_timeout_s or USUAL_TIMEOUT_S,
     )
-    offered = {name: route.criteria for name, route in config.routes.items() if route.criteria}
-    offered = offered or dict.fromkeys(config.routes, "")
+    criteria = {name: route.criteria for name, route in config.routes.items()}
+    offered = {name: text for name, text in criteria.items() if text is not None}
+    offered = offered or dict.fromkeys(criteria, "")
     questions = {"model_route": route_question(offered), "complexity": COMPLEXITY}
 
     def advise(text: str) -> Choice:
@@ -72,6 +74,7 @@ def _kev_adviser(config: Config) -> Adviser:
 def _kev_choice(reply: Json) -> Choice:
     answer = functools.partial(dig, reply, "answers")
     route, confidence = answer("model_route", "choice"), answer("model_route", "confidence")
+    confidence = 0.0 if confidence is None else confidence
     if not isinstance(route, str) or not _within(confidence, 1):
         raise RouterlabError("kev's answer lacks a choice with a confidence from 0 to 1.")
     score = answer("complexity", "score")

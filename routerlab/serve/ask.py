@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from routerlab.serve import clients
-from routerlab.serve.protocols import Json, Protocol
+from routerlab.serve.protocols import Json, Protocol, objects
 from routerlab.text import message_words
 
 ROUTE_HEADER = "x-routerlab-route"
@@ -49,13 +49,14 @@ class Ask:
 
         self.turns: list[str] = []  # the user's own words, oldest first
         self.kind = "continuation"
+        latest: Json = {}
         for message in protocol.history(body):
             if words := message_words(message):
                 self.turns.append(words)
-                self.kind = "input"
+                self.kind, latest = "input", message
             elif not _is_aside(message):
-                self.kind = "continuation"
-        if side or clients.is_side_call(headers, body, self.words if self.kind == "input" else ""):
+                self.kind, latest = "continuation", {}
+        if side or clients.is_side_call(headers, body, latest):
             self.kind = "side"
 
     @property
@@ -65,7 +66,7 @@ class Ask:
     @property
     def subject(self) -> str:
         """The latest words that can be understood alone."""
-        return next((words for words in reversed(self.turns) if not _leans(words)), self.words)
+        return next((words for words in reversed(self.turns) if not _leans(words)), self.turns[0])
 
     @property
     def follow_up(self) -> bool:
@@ -138,9 +139,7 @@ def digest(*parts: object) -> str:
 def _is_aside(message: Json) -> bool:
     """Whether a message with no words of the user's leaves it the model's turn to answer them."""
     role, content = message.get("role"), message.get("content")
-    results = isinstance(content, list) and any(
-        isinstance(part, dict) and part.get("type") == "tool_result" for part in content
-    )
+    results = any(part.get("type") == "tool_result" for part in objects(content))
     return role in ("system", "developer") or (role == "user" and not results)
 
 

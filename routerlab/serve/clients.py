@@ -5,7 +5,8 @@ import json
 from collections.abc import Mapping
 
 from routerlab.serve.body import output_limit
-from routerlab.serve.protocols import Json, dig
+from routerlab.serve.protocols import Json, dig, objects
+from routerlab.text import message_words
 
 SESSION_HEADERS = (
     *("x-routerlab-session", "x-claude-code-session-id", "session-id", "session_id"),
@@ -34,16 +35,24 @@ def thread(headers: Mapping[str, str], body: Json) -> str | None:
     return json.dumps([session, agent]) if session or agent else None
 
 
-def is_side_call(headers: Mapping[str, str], body: Json, words: str) -> bool:
-    """Whether this is the client's own errand: a title, a summary, a probe."""
+def is_side_call(headers: Mapping[str, str], body: Json, latest: Json) -> bool:
+    """Whether this is the client's own errand: a title, a summary, a probe.
+
+    `latest` is the user's message that waits for an answer, or is empty.
+    """
     turn = "x-codex-turn-metadata"
     marks = (
         headers.get("x-claude-code-request-class"),
         headers.get("x-openai-subagent"),
         _inside(headers.get(turn) or dig(body, "client_metadata", turn), "request_kind"),
     )
-    probe = output_limit(body) == 1 and len(words) <= PROBE_LENGTH
-    return probe or words.startswith(SIDE_OPENINGS) or any(mark in SIDE_KINDS for mark in marks)
+    # An errand can be added to the user's own message, as its last part.
+    texts = [latest.get("content"), *(part.get("text") for part in objects(latest.get("content")))]
+    return (
+        any(mark in SIDE_KINDS for mark in marks)
+        or any(isinstance(text, str) and text.startswith(SIDE_OPENINGS) for text in texts)
+        or (output_limit(body) == 1 and len(message_words(latest)) <= PROBE_LENGTH)
+    )
 
 
 def _session(body: Json) -> object:

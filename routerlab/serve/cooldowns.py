@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from email.utils import parsedate_to_datetime
 
 from cachetools import LRUCache
@@ -40,7 +40,7 @@ class Cooldowns:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    readings = (
+    readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),

@@ -12,7 +12,7 @@ from routerlab.serve.body import output_limit, with_params
 from routerlab.serve.refusal import Refusal
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Choice:
     """A route and the grounds for it: a decider's advice, or what the rules made of that."""
 
@@ -29,7 +29,7 @@ class Choice:
         return replace(self, route=route, source=source or self.source, rules=(*self.rules, rule))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pin:
     """What is remembered of a conversation. It holds no text."""
 
@@ -39,7 +39,7 @@ class Pin:
     served: str  # the route that last answered, which after a relay is not the one chosen
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Plan:
     choice: Choice
     routes: list[str]  # to try in this order
@@ -65,8 +65,7 @@ def questions(ask: Ask, pin: Pin | None, config: Config, now: float) -> list[str
     """The texts on which `decide` needs advice; mostly none or one."""
     if _settled(ask, pin, config, now):
         return []
-    forgotten = pin is None and ask.subject != ask.words
-    return [ask.subject, ask.words] if forgotten else [ask.words]
+    return [ask.subject, ask.words] if _must_look_back(ask, pin) else [ask.words]
 
 
 def decide(
@@ -109,14 +108,20 @@ def _settled(ask: Ask, pin: Pin | None, config: Config, now: float) -> Choice | 
 
 def _advised(ask: Ask, pin: Pin | None, advice: Mapping[str, Choice], config: Config) -> Choice:
     choice = judged(advice[ask.words], config)
-    if not ask.follow_up:
+    if _must_look_back(ask, pin):
+        before = judged(advice[ask.subject], config)
+    elif pin and ask.follow_up and [pin.turn] != ask.turn_keys:  # an opening follows nothing
+        before = replace(pin.choice, source="cache", rules=())
+    else:
         return choice
-    before = pin.choice if pin else judged(advice[ask.subject], config)
     # A few words can show that the work has become harder, but never that it has become easier.
     stronger = {*config.chain(before.route), config.complexity_route}
-    if choice.route in stronger or (pin and before.source == "fail-open"):
-        return choice
-    return replace(before, source="cache", rules=()) if pin else before
+    return choice if choice.route in stronger else before
+
+
+def _must_look_back(ask: Ask, pin: Pin | None) -> bool:
+    """Whether this is a follow-up to words on which no decision is remembered."""
+    return (pin is None or pin.choice.source == "fail-open") and ask.subject != ask.words
 
 
 def judged(advice: Choice, config: Config) -> Choice:
@@ -126,13 +131,13 @@ def judged(advice: Choice, config: Config) -> Choice:
     if primary := config.routes[advice.route].primary:
         simple = advice.simple is not None and advice.simple >= config.simple_threshold
         return advice if simple else advice.moved(primary, "upgraded")
-    if advice.confidence < config.lowconf_min_confidence:
-        advice = advice.moved(config.default_route, "lowconf_demoted")
     # The score is an expectation, which never quite reaches the top level without rounding.
     score, threshold = advice.complexity, config.complexity_threshold
     hard = score is not None and max(score, math.floor(score + 0.5)) >= threshold
     if hard and config.complexity_route:
         return advice.moved(config.complexity_route, "upgraded")
+    if advice.confidence < config.lowconf_min_confidence:
+        return advice.moved(config.default_route, "lowconf_demoted")
     return advice
 
 
@@ -141,7 +146,7 @@ def _pinned(ask: Ask, pin: Pin | None, choice: Choice, config: Config, now: floa
     if pin and choice.source == "cache":
         return replace(pin, turn=turn)
     # A choice that no decider made holds for its tool loop, and no longer.
-    lifetimes = {"fail-open": config.fail_cache_ttl_s, "header": 0, "default": 0, "image": 0}
+    lifetimes = {"fail-open": config.fail_cache_ttl_s, "header": 0, "default": 0}
     lifetime = lifetimes.get(choice.source, config.cache_ttl_s)
     return Pin(choice, turn, now + lifetime, pin.served if pin else choice.route)
 
@@ -165,11 +170,11 @@ def _able(ask: Ask, chain: list[str], config: Config) -> list[str]:
     """The routes of a chain that can take the request, or else another route's chain."""
     routes = config.routes
 
-    def preference(name: str) -> tuple[object, ...]:
+    def preference(name: str) -> tuple[int, bool]:
+        """Routes that declare what is lacking come first, and then the default."""
         route, lack = routes[name], lacks(routes[chain[0]], ask)
-        if lack == "overflow":
-            return (-(route.max_context_tokens or 0), name != config.default_route)
-        return (not route.multimodal,) if lack == "image" else (name != config.default_route,)
+        declared = {"overflow": route.max_context_tokens, "image": route.multimodal}
+        return -(declared.get(lack or "") or 0), name != config.default_route
 
     # The size is an estimate. Where nothing seems large enough, the provider has the last word.
     for window in (True, False):

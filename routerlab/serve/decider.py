@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -95,8 +96,9 @@ class Decider:
             self.loaded.set()
 
     def _fail(self, state: str, error: Exception) -> None:
-        # Another library's message might quote the prompt.
+        # Another library's message might quote the prompt, and so might a remote kev's reason.
         problem = str(error) if isinstance(error, RouterlabError) else f"{type(error).__name__}."
+        problem = re.sub(r"(answered \d+) \(.*\)", r"\1", problem, flags=re.DOTALL)
         if state != self._state:
             log.warning("The decider is %s, so the default route answers: %s", state, problem)
         self._state, self._problem = state, problem

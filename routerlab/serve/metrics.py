@@ -46,7 +46,7 @@ class Metrics:
         assert exchange.plan is not None
         choice, route = exchange.plan.choice, exchange.plan.routes[0]
         seconds = time.perf_counter() - exchange.started
-        for name in ("routed", BY_SOURCE.get(choice.source), *choice.rules):
+        for name in (BY_SOURCE.get(choice.source, "routed"), *choice.rules):
             if name in self.stats:
                 self.stats[name] += 1
         self._decisions.labels(route, choice.source).inc()

@@ -98,7 +98,7 @@ class Chat(Protocol):
     notable = re.compile(_NOTABLE % rb'finish_reason": ?"')
 
     def signal(self, name: bytes, event: Json) -> Signal:
-        if self.failed(event):
+        if event.get("error"):
             return "last"
         # Some servers, `transformers serve` among them, never send [DONE].
         finished = any(choice.get("finish_reason") for choice in objects(event.get("choices")))

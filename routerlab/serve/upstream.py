@@ -1,5 +1,6 @@
 """One attempt at one route: what is sent, and whether what came back counts as a failure."""
 
+import asyncio
 import base64
 import functools
 import re
@@ -143,7 +144,7 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
     paying = credentials(route, call)
     own = {"content-type": "application/json", "accept-encoding": "identity"}
     try:
-        attempt.response = response = await session.post(
+        sending = session.post(
             address(route.url, call.path, call.query),
             data=body_for(route, call.body, call.raw),
             headers={**call.headers, **paying, **own},
@@ -153,7 +154,10 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
                 sock_connect=CONNECT_TIMEOUT_S, sock_read=call.read_timeout_s
             ),
         )
-        if response.status == 200 and response.content_type == "text/event-stream":
+        # aiohttp's clock for reading starts only once the upstream has taken the whole body.
+        async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
+            attempt.response = response = await sending
+        if response.status == 200 and _is_stream(response.content_type, call):
             attempt.rest = whole_events(response.content.iter_any())
             attempt.head = attempt.read(await anext(attempt.rest, b""))
         else:
@@ -162,13 +166,18 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
     except BROKEN as error:
         attempt.failure = _reason(error)
         return
-    if response.status == 200 and not attempt.head.strip() and attempt.head != b"\n\n":
+    if response.status == 200 and not attempt.head:
         attempt.failure = "an empty reply"
         return
     attempt.status = response.status
     attempt.failure = _failure(attempt, response.status, own_key=paying is not call.keys)
     if attempt.reading.failed or not response.ok:
         attempt.head = attempt.redacted(attempt.head)
+
+
+def _is_stream(content_type: str, call: Call) -> bool:
+    unlabelled = content_type in ("text/plain", "application/octet-stream")
+    return content_type == "text/event-stream" or (unlabelled and bool(call.body.get("stream")))
 
 
 def _failure(attempt: Attempt, status: int, *, own_key: bool) -> str | None:
