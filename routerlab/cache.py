@@ -3,9 +3,16 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
+from routerlab.parallel import current_executor, each
+
 SIZE_LIMIT = 2**30
+MOST_JOBS, LEAST_TEXTS_A_JOB = 256, 16
+
+Compute = Callable[[list[str]], Iterable[bytes]]
 
 
 def cache_folder() -> Path:
@@ -16,9 +23,7 @@ def cache_folder() -> Path:
     return folder
 
 
-def cached(
-    model: str, texts: Sequence[str], compute: Callable[[list[str]], Iterable[bytes]]
-) -> list[bytes]:
+def cached(model: str, texts: Sequence[str], compute: Compute) -> list[bytes]:
     """One result per text, computing only those not seen before.
 
     `model` must identify the weights and the precision. Results are stored as they arrive, so an
@@ -30,6 +35,20 @@ def cached(
     with diskcache.Cache(cache_folder() / "results", size_limit=SIZE_LIMIT) as store:
         results = {text: store.get(key) for text, key in keys.items()}
         missing = [text for text, result in results.items() if result is None]
-        for text, result in zip(missing, compute(missing) if missing else (), strict=True):
+        for text, result in zip(missing, _computed(compute, missing), strict=True):
             results[text] = store[keys[text]] = result
     return [results[text] for text in texts]
+
+
+def _computed(compute: Compute, texts: list[str]) -> Iterable[bytes]:
+    if not texts:
+        return ()
+    if current_executor.get() is None:
+        return compute(texts)
+    size = max(LEAST_TEXTS_A_JOB, len(texts) // MOST_JOBS)
+    jobs = [texts[start : start + size] for start in range(0, len(texts), size)]
+    return chain.from_iterable(each(partial(_listed, compute), jobs, "Reading the inputs"))
+
+
+def _listed(compute: Compute, texts: list[str]) -> list[bytes]:
+    return list(compute(texts))

@@ -11,11 +11,14 @@ import pandas as pd
 from routerlab.config.export import Export, save_router
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.comparison import Comparison
+from routerlab.evaluation.duel import Duel, duel
+from routerlab.evaluation.insights import standings
 from routerlab.evaluation.scoreboard import scoreboard
 from routerlab.evaluation.verdict import Verdict
 from routerlab.evaluation.working_point import WorkingPoint
 from routerlab.experiment import Experiment
-from routerlab.routers.base import Router
+from routerlab.parallel import Executor, running_on
+from routerlab.routers.base import Router, check_experiment
 from routerlab.routers.blend import BlendRouter
 from routerlab.routers.knn import KNNRouter
 from routerlab.routers.own import as_router
@@ -29,19 +32,28 @@ if TYPE_CHECKING:
 Endpoints = Mapping[str, str | Mapping[str, Any]]
 
 
-def compare(experiment: Experiment, routers: Mapping[str, object] | None = None) -> "Study":
+def compare(
+    experiment: Experiment,
+    routers: Mapping[str, object] | None = None,
+    *,
+    executor: Executor | None = None,
+) -> "Study":
     """Measure routers at every cost weight on inputs they have not seen, and pick a point.
 
     `routers` maps names to routers, your own included; they are copied, not changed. The first
     is the default, and another is picked only where it is clearly better. Without `routers`,
     they are "blend", "knn" (the neighbours' mean) and "vote".
+
+    Embedding, kev's passes and the folds run on `executor` if one is given: a Dask client, or any
+    `concurrent.futures` executor.
     """
-    _check_experiment(experiment)
+    check_experiment(experiment)
     if routers is None:
         routers = {"blend": BlendRouter(), "knn": KNNRouter(), "vote": KNNRouter(rule="vote")}
     if not isinstance(routers, Mapping) or not routers:
         raise RouterlabError('Give routers by name, as in routers={"knn": rl.KNNRouter()}.')
-    return Study(Comparison(experiment, {str(n): as_router(r) for n, r in routers.items()}))
+    with running_on(executor):
+        return Study(Comparison(experiment, {str(n): as_router(r) for n, r in routers.items()}))
 
 
 class Study:
@@ -61,6 +73,11 @@ class Study:
         """Whether to route: `.routing_helps`, or in plain words as a string."""
         return self._working.verdict
 
+    @property
+    def standings(self) -> pd.DataFrame:
+        """Each router's score above the best random mix, averaged over budgets, from 0 to 1."""
+        return standings(self._comparison)
+
     def router(
         self,
         name: str | None = None,
@@ -73,7 +90,7 @@ class Study:
         """The fitted router at the working point, or at the point given. It never refits.
 
         In place of a weight, give a `budget` per input or a `score` to keep, from 0 to 1.
-        Another router's name starts from that router's own default point.
+        Another router's name starts from its own default point, and `k` alone means KNN.
         """
         return self._comparison.router(self._working.find(name, k, cost_weight, budget, score))
 
@@ -90,9 +107,13 @@ class Study:
         self._working.move(self._working.find(name, k, cost_weight, budget, score))
         return self
 
+    def versus(self, name: str, other: str) -> Duel:
+        """Two routers' paired difference, and the inputs on which they disagree."""
+        return duel(self._comparison, self._working.find(name), self._working.find(other).setting)
+
     def test(self, other: Experiment) -> pd.DataFrame:
         """The router as one more model on another experiment, less the inputs it trained on."""
-        _check_experiment(other)
+        check_experiment(other)
         return scoreboard(self.router(), self.experiment, other)
 
     def chart(self) -> "alt.LayerChart":
@@ -152,11 +173,3 @@ class Exported(os.PathLike[str]):
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.export}"
-
-
-def _check_experiment(experiment: object) -> None:
-    if not isinstance(experiment, Experiment):
-        raise RouterlabError(
-            f"This takes an Experiment, not a {type(experiment).__name__}. "
-            "Load the results first, with rl.load_experiment(...)."
-        )

@@ -8,6 +8,7 @@ COOKING = "Suggest a recipe for {food} that serves {number} people."
 ALGEBRA = "Prove that the polynomial x^{number} + {other}x + 1 has a real root."
 EASY = "Suggest a recipe for bread that serves a dozen people."
 HARD = "Prove that the polynomial x^7 + 12x + 1 has a real root."
+HOSTILE = "<img src=x>\"'$a$ {{7}}"
 
 
 def texts(count):
@@ -35,3 +36,26 @@ def two_topics(count=60):
     """`small` can cook and cannot prove. `large` does both at ten times the price."""
     score = [[1 - i % 2, 1] for i in range(count)]
     return table(texts(count), score, [0.001, 0.01], ["small", "large"])
+
+
+def hostile():
+    """`two_topics` with markup in every prompt, model name and label."""
+    results = two_topics()
+    results["task"] = HOSTILE + results["input"].str[:5]
+    return results.assign(input=results["input"] + HOSTILE, model=HOSTILE + results["model"])
+
+
+class ByKeyword:
+    """A user's own router: each model's mean score on inputs with, and without, one word."""
+
+    def fit(self, experiment):
+        hard = np.array(["Prove" in text for text in experiment.texts])
+        self.score = [
+            experiment.score[rows].sum(axis=0) / max(rows.sum(), 1) for rows in (~hard, hard)
+        ]
+        self.cost = experiment.cost.mean(axis=0)
+        return self
+
+    def estimate(self, texts):
+        score = np.array([self.score["Prove" in text] for text in texts])
+        return score, np.tile(self.cost, (len(texts), 1))

@@ -36,10 +36,10 @@ def embed(name: str, texts: Sequence[str], *, cache: bool) -> NDArray[np.float32
     encoder = load_encoder(name)
     if not cache:
         return np.stack(list(encoder.encode(texts)))
-
-    def compute(missing: list[str]) -> Iterable[bytes]:
-        vectors = progress(encoder.encode(missing), "Embedding", len(missing))
-        return (vector.tobytes() for vector in vectors)
-
-    rows = cached(encoder.fingerprint, texts, compute)
+    rows = cached(encoder.fingerprint, texts, functools.partial(_encoded, name))
     return np.frombuffer(b"".join(rows), np.float32).reshape(len(texts), -1)
+
+
+def _encoded(name: str, texts: list[str]) -> Iterable[bytes]:
+    vectors = progress(load_encoder(name).encode(texts), "Embedding", len(texts))
+    return (vector.tobytes() for vector in vectors)

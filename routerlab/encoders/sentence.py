@@ -24,7 +24,7 @@ class SentenceEncoder:
             ) from error
         digest = hashlib.sha256(str(self._model).encode())
         for weights in self._model.parameters():
-            digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy())
+            digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
         self.fingerprint = digest.hexdigest()
 
     def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:

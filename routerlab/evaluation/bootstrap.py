@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
+from scipy.special import betaincinv
 
 from routerlab.routers.policy import Floats, Positions
 
 RESAMPLES = 1000
+DRAWS = 1 + RESAMPLES
 MOST_UNITS = 2000  # beyond this, groups are resampled in random bundles, which is just as valid
 
 
@@ -35,15 +37,16 @@ class Bootstrap:
         unit = rng.permutation(len(names))[group] % units
         self._members = csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
         counts = rng.multinomial(units, np.full(units, 1 / units), RESAMPLES)
-        counts = np.vstack([np.ones(units), counts])
-        self._weights = (counts / (counts @ np.bincount(unit))[:, None]).T
+        self._counts = np.vstack([np.ones(units), counts]).T
+        self._sizes = np.bincount(unit) @ self._counts
         # Jeffreys' prior: half an unseen group at each extreme.
-        unseen = rng.gamma(0.5, size=(2, RESAMPLES))
-        self._at_worst, self._at_best = unseen / (len(names) + unseen.sum(axis=0))
+        shares = betaincinv(0.5, len(names) + 0.5, (np.arange(RESAMPLES) + 0.5) / RESAMPLES)
+        unseen = rng.permuted([shares, shares], axis=1)
+        self._at_worst, self._at_best = unseen / np.maximum(unseen.sum(axis=0), 1)
 
     def means(self, values: Floats) -> Floats:
         """From (..., inputs) to the mean in each draw, (..., draws)."""
-        return np.asarray((self._members @ values.T).T @ self._weights)
+        return np.asarray((self._members @ values.T).T @ self._counts / self._sizes)
 
     def bounds(self, draws: Floats, worst: ArrayLike, best: ArrayLike) -> Floats:
         """Value, low and high, stacked on a first axis.

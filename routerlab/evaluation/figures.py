@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from routerlab.evaluation.bootstrap import Interval
-from routerlab.evaluation.lift import mix_score
+from routerlab.evaluation.lift import Mix
 from routerlab.evaluation.trial import Trial
 from routerlab.routers.policy import TIE, Positions
 
@@ -48,7 +48,7 @@ def measure(trial: Trial, choices: Positions) -> Figures:
     models, bootstrap = trial.experiment.models, trial.bootstrap
     score, cost = (_spanning(*map(Interval._make, b.T.tolist())) for b in trial.bounds(choices))
     draws = trial.draws(trial.results(choices))
-    mixed = [mix_score(trial.fixed_draws.draw(i), spent) for i, spent in enumerate(draws.cost.T)]
+    mixed = list(map(Mix.within, trial.mix_draws, draws.cost.T))
     shares = np.bincount(choices[0], minlength=len(models)) / choices.shape[1]
     return Figures(
         score=score,

@@ -1,20 +1,24 @@
 """Routing every input by a router that has not seen it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment import Experiment
+from routerlab.parallel import each
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast
 from routerlab.routers.policy import Positions
 
 FOLDS = 5
 MIN_GROUPS = 3  # one to learn from, one to choose on, one to report on
+
+Part: TypeAlias = tuple[Positions, Forecast]  # some inputs' positions, and their forecast
 
 
 class Setting(NamedTuple):
@@ -29,9 +33,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Forecasts that together cover some inputs, each with the positions that it covers."""
-
-    parts: Sequence[tuple[Positions, Forecast]]
+    parts: Sequence[Part]
 
     @classmethod
     def whole(cls, forecast: Forecast) -> "HeldOut":
@@ -62,46 +64,59 @@ def assign_folds(experiment: Experiment) -> Positions:
 
 
 class Candidate:
-    """One router, fitted on the whole experiment and on its parts."""
+    """One router, fitted on the whole experiment and ready to be fitted on its parts."""
 
     def __init__(
         self, name: str, router: Router[Any], experiment: Experiment, fold: Positions
     ) -> None:
         self.name, self.router, self.experiment, self.fold = name, router, experiment, fold
+        self.folds: list[int] = np.unique(fold).tolist()
         self.features = router.learn_text(experiment)
         router.learn(self.features, experiment)
-        self._forecasts: dict[tuple[int, frozenset[int]], Forecast] = {}
+        self.left_out = self._left_out(router)  # what this very router does, if that can be told
+        self._by_folds: dict[frozenset[int], dict[int, Part]] = {}
+        if not self.left_out:
+            # The router fitted without two folds serves as the inner one for each of them.
+            sizes = (1,) if router.costly else (1, 2)
+            omitted = [frozenset(f) for size in sizes for f in combinations(self.folds, size)]
+            forecasts = list(each(self._without, omitted, f"Fitting {name}"))
+            self._by_folds = dict(zip(omitted, forecasts, strict=True))
 
     def fitted_on(self, inputs: NDArray[np.bool_], k: int | None = None) -> Router[Any]:
         rows = np.flatnonzero(inputs)
         return self.router.at(k=k).refitted(self.features[rows], self.experiment.take(rows))
 
-    def forecast(self, router: Router[Any], fold: int) -> tuple[Positions, Forecast]:
+    def forecast(self, router: Router[Any], fold: int) -> Part:
         rows = np.flatnonzero(self.fold == fold)
         return rows, router.forecast(self.features[rows])
 
-    def left_out(self, router: Router[Any]) -> dict[Setting, HeldOut]:
+    def split(self, fold: int) -> "Split":
+        if self.left_out:
+            router = self.fitted_on(self.fold != fold)
+            return Split(self, fold, self._left_out(router), router)
+        # A costly router is not fitted again for the choice, which reuses the other folds' results.
+        also = () if self.router.costly else (fold,)
+        others = [self._by_folds[frozenset((f, *also))][f] for f in self.folds if f != fold]
+        outside = self._by_folds[frozenset([fold])][fold]
+        return Split(self, fold, {Setting(self.name): HeldOut(others)}, outside)
+
+    def _left_out(self, router: Router[Any]) -> dict[Setting, HeldOut]:
         return {Setting(self.name, k): HeldOut.whole(f) for k, f in router.left_out().items()}
 
-    def without(self, fold: int) -> "Fold":
-        """Fit without one fold, and measure on the rest without looking at it."""
-        router = self.fitted_on(self.fold != fold)
-        inside = self.left_out(router)
-        if not inside and not router.costly:
-            others = set(self.fold.tolist()) - {fold}
-            inside = {Setting(self.name): HeldOut([self._inner(fold, other) for other in others])}
-        settings = inside or [Setting(self.name)]
-        return Fold(inside, {s: self.forecast(router.at(k=s.k), fold) for s in settings})
-
-    def _inner(self, outer: int, inner: int) -> tuple[Positions, Forecast]:
-        # The router fitted without two folds serves as the inner one for each of them.
-        pair = frozenset((outer, inner))
-        if (inner, pair) not in self._forecasts:
-            router = self.fitted_on((self.fold != outer) & (self.fold != inner))
-            self._forecasts |= {(fold, pair): self.forecast(router, fold)[1] for fold in pair}
-        return np.flatnonzero(self.fold == inner), self._forecasts.pop((inner, pair))
+    def _without(self, folds: frozenset[int]) -> dict[int, Part]:
+        router = self.fitted_on(~np.isin(self.fold, list(folds)))
+        return {fold: self.forecast(router, fold) for fold in folds}
 
 
-class Fold(NamedTuple):
-    inside: Mapping[Setting, HeldOut]  # on the other folds' inputs, to choose by
-    outside: Mapping[Setting, tuple[Positions, Forecast]]  # on this fold's, to report
+class Split(NamedTuple):
+    """A candidate with one fold set aside."""
+
+    candidate: Candidate
+    fold: int
+    inside: dict[Setting, HeldOut]  # measured on the other folds, to choose by
+    judge: Router[Any] | Part  # the router fitted on them, or its forecast if that is known
+
+    def outside(self, k: int | None = None) -> Part:
+        if isinstance(self.judge, Router):
+            return self.candidate.forecast(self.judge.at(k=k), self.fold)
+        return self.judge

@@ -9,7 +9,7 @@ from routerlab.evaluation.selection import Point
 from routerlab.experiment import Experiment
 from routerlab.progress import progress
 
-NOT_LABELS = ("id", "input", "model", "score", "cost", "input_tokens", "output_tokens", "latency")
+NOT_LABELS = ["id", "input", "model", "score", "cost", "input_tokens", "output_tokens", "latency"]
 MOST_LABEL_VALUES = 200
 NEAREST_SHOWN = 5
 SIZES = (1 / 8, 1 / 4, 1 / 2, 1)
@@ -68,18 +68,26 @@ def nearest_inputs(
     ]
 
 
+def standings(comparison: Comparison) -> pd.DataFrame:
+    """The lift of each router at its default K."""
+    settings = [point.setting for point in comparison.default_points.values()]
+    rows = [(*setting, *comparison.lift(comparison.held_out[setting])) for setting in settings]
+    table = pd.DataFrame(rows, columns=["router", "k", "lift", "lift_low", "lift_high"])
+    return table.astype({"k": "Int64"})
+
+
 def learning_curve(comparison: Comparison, setting: Setting) -> pd.DataFrame:
     """Lift with its interval, as the router is given more of the inputs to learn from."""
-    candidate, fold = comparison.candidates[setting.name], comparison.fold
-    groups, folds = comparison.experiment.groups, np.unique(fold).tolist()
+    candidate = comparison.candidates[setting.name]
+    groups, fold = comparison.experiment.groups, candidate.fold
     rank = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
     rows = []
     for share in progress(SIZES, "Learning curve", len(SIZES)):
         parts, sizes = [], []
-        for held in folds:
+        for held in candidate.folds:
             training = (fold != held) & (rank <= np.quantile(rank[fold != held], share))
             router = candidate.fitted_on(training, setting.k)
             parts.append(candidate.forecast(router, held))
             sizes.append(training.sum())
         rows.append((round(np.mean(sizes)), *comparison.lift(HeldOut(parts))))
-    return pd.DataFrame(rows, columns=["inputs", "lift", "low", "high"])
+    return pd.DataFrame(rows, columns=["inputs", "lift", "lift_low", "lift_high"])

@@ -19,47 +19,42 @@ class Results(NamedTuple):
         return Results(self.score[..., index], self.cost[..., index])
 
 
-def frontier(fixed: Results) -> list[int]:
-    """The models worth mixing, from the cheapest to the best: their upper convex hull."""
-    score, cost = fixed.score.tolist(), fixed.cost.tolist()
-    hull: list[int] = []
-    for c in sorted(range(len(cost)), key=lambda model: (cost[model], -score[model])):
-        if hull and score[c] <= score[hull[-1]]:
-            continue
-        while len(hull) > 1:
-            a, b = hull[-2:]
-            if (score[b] - score[a]) * (cost[c] - cost[a]) > (score[c] - score[a]) * (
-                cost[b] - cost[a]
-            ):
-                break
-            hull.pop()
-        hull.append(c)
-    return hull
+class Mix(NamedTuple):
+    """The fixed models worth mixing, from the cheapest to the best: their upper convex hull."""
+
+    score: Floats
+    cost: Floats
+
+    @classmethod
+    def of(cls, fixed: Results) -> "Mix":
+        hull: list[tuple[float, float]] = []
+        models = zip(fixed.score.tolist(), fixed.cost.tolist(), strict=True)
+        for score, cost in sorted(models, key=lambda model: (model[1], -model[0])):
+            if hull and score <= hull[-1][0]:
+                continue
+            while len(hull) > 1:
+                (score_a, cost_a), (score_b, cost_b) = hull[-2:]
+                if (score_b - score_a) * (cost - cost_a) > (score - score_a) * (cost_b - cost_a):
+                    break
+                hull.pop()
+            hull.append((score, cost))
+        return cls(*np.transpose(hull))
+
+    def within(self, budgets: Floats) -> Floats:
+        """The highest score that a random mix reaches within each budget."""
+        return np.asarray(np.interp(budgets, self.cost, self.score))
 
 
-def mix_score(fixed: Results, budgets: Floats) -> Floats:
-    """The highest score that a random mix of fixed models reaches within each budget."""
-    hull = frontier(fixed)
-    return np.asarray(np.interp(budgets, fixed.cost[hull], fixed.score[hull]))
-
-
-def lift(curve: Results, fixed: Results, reach: float = 0.0) -> float:
+def lift(curve: Results, mix: Mix, reach: float = 0.0) -> float:
     """The curve's score above the mix, averaged over budgets from the cheapest model to the best.
 
     Budgets go on to `reach` if that is higher. A curve that cannot spend a budget keeps the score
     of its dearest point.
     """
-    hull = frontier(fixed)
-    floor = fixed.cost[hull[0]]
-    budgets = floor + BUDGETS * (max(fixed.cost[hull[-1]], reach) - floor)
-    order = np.argsort(curve.cost, kind="stable")
+    floor = mix.cost[0]
+    budgets = floor + BUDGETS * (max(mix.cost[-1], reach) - floor)
+    order = curve.cost.argsort(kind="stable")
     score, cost = curve.score[order], curve.cost[order]
     if cost[0] > floor * (1 + 1e-9):
-        score, cost = np.append(fixed.score[hull[0]], score), np.append(floor, cost)
-    return float((np.interp(budgets, cost, score) - mix_score(fixed, budgets)).mean())
-
-
-def lift_draws(curve: Results, fixed: Results, reach: float = 0.0) -> Floats:
-    """The lift in each of a bootstrap's draws."""
-    draws = range(curve.score.shape[-1])
-    return np.array([lift(curve.draw(index), fixed.draw(index), reach) for index in draws])
+        score, cost = np.append(mix.score[0], score), np.append(floor, cost)
+    return float((np.interp(budgets, cost, score) - mix.within(budgets)).sum() / len(BUDGETS))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.lift import Results, lift
+from routerlab.evaluation.lift import Mix, Results, lift
 
 
 def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
@@ -33,10 +33,10 @@ def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
     def with_left_out(complete: Results, left_out: Results) -> Results:
         return Results(*((1 - share) * np.array(complete) + share * np.array(left_out)))
 
-    curve = trial.means(comparison.nested_curve)
+    curve = trial.means(comparison.nested.curve.choose(comparison.weights))
     only = np.eye(len(experiment.models))
     for assumed in (*only, *(1 - only)):
         scores = np.where(score.isna(), assumed, score)[answered]
         fixed = with_left_out(trial.fixed, Results(scores.mean(axis=0), costs.mean(axis=0)))
         routed = Results(scores[choices].mean(axis=1), costs[choices].mean(axis=1))
-        yield lift(with_left_out(curve, routed), fixed, comparison.reach), fixed
+        yield lift(with_left_out(curve, routed), Mix.of(fixed), comparison.reach), fixed

@@ -7,7 +7,7 @@ import numpy as np
 
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.folds import HeldOut, Setting
-from routerlab.evaluation.lift import Results, lift, lift_draws
+from routerlab.evaluation.lift import Results, lift
 from routerlab.evaluation.trial import Trial
 from routerlab.routers.knn import Vote
 from routerlab.routers.policy import TIE, Floats
@@ -65,10 +65,10 @@ def choose_point(
         rivals = list(measured)
 
     reach = curves[usual].cost[default_position(curves[usual])]
-    chosen = max([usual, *rivals], key=lambda setting: lift(curves[setting], trial.fixed, reach))
+    chosen = max([usual, *rivals], key=lambda setting: lift(curves[setting], trial.mix, reach))
     if chosen != usual:
         ours, theirs = (
-            lift_draws(trial.draws(trial.results(held.choose(weights))), trial.fixed_draws, reach)
+            trial.lift_draws(held.choose(weights), reach)
             for held in (measured[usual], measured[chosen])
         )
         gain = trial.bootstrap.interval(theirs - ours, -1, 1)

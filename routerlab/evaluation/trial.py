@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from routerlab.evaluation.bootstrap import Bootstrap
-from routerlab.evaluation.lift import Results
+from routerlab.evaluation.bootstrap import DRAWS, Bootstrap
+from routerlab.evaluation.lift import Mix, Results, lift
 from routerlab.experiment import Experiment
 from routerlab.routers.policy import Floats, Positions
 
-SMALLEST_WEIGHT = 1e-3
+LIGHT_WEIGHTS = (0, 0.001, 0.002, 0.004, 0.007)
+FINE_FROM = 0.01
 WEIGHTS_PER_DECADE = 16
 MOST_WEIGHTS = 112
 
@@ -19,6 +20,7 @@ class Trial:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self.fixed = Results(experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+        self.mix = Mix.of(self.fixed)
         self.best = int(self.fixed.score.argmax())
 
     @cached_property
@@ -29,6 +31,15 @@ class Trial:
     def fixed_draws(self) -> Results:
         """Models x draws."""
         return self.draws(Results(self.experiment.score.T, self.experiment.cost.T))
+
+    @cached_property
+    def mix_draws(self) -> list[Mix]:
+        return [Mix.of(self.fixed_draws.draw(index)) for index in range(DRAWS)]
+
+    def lift_draws(self, choices: Positions, reach: float) -> Floats:
+        """The lift of a curve, weights x inputs, in each draw."""
+        curve = self.draws(self.results(choices))
+        return np.array([lift(curve.draw(i), mix, reach) for i, mix in enumerate(self.mix_draws)])
 
     def results(self, choices: Positions) -> Results:
         """What the chosen models got. `choices` and the results are shaped (..., inputs)."""
@@ -61,9 +72,7 @@ def weight_grid(experiment: Experiment) -> Floats:
     if not extreme:
         return np.zeros(1)
     top = 2 * (usual or extreme)
-    decades = math.log10(max(top / SMALLEST_WEIGHT, 10))
-    fine = np.geomspace(
-        SMALLEST_WEIGHT, top, min(round(decades * WEIGHTS_PER_DECADE), MOST_WEIGHTS)
-    )
+    decades = math.log10(max(top / FINE_FROM, 10))
+    fine = np.geomspace(FINE_FROM, top, min(round(decades * WEIGHTS_PER_DECADE), MOST_WEIGHTS))
     coarse = top * 10.0 ** np.arange(1, math.log10(max(extreme / top, 1)) + 3)
-    return np.unique([0, *(float(f"{weight:.2g}") for weight in (*fine, *coarse))])
+    return np.unique([*LIGHT_WEIGHTS, *(float(f"{weight:.2g}") for weight in (*fine, *coarse))])

@@ -32,13 +32,13 @@ class Verdict:
     def moved_to(self, point: Point, figures: Figures) -> "Verdict":
         note = (
             f"Your own point ({point}) scores {points(figures.score.value)} at "
-            f"{money(figures.cost.value)} per input; it was chosen after looking, which flatters it."
+            f"{money(figures.cost.value)} per input. It was chosen after looking, which flatters."
         )
         return replace(self, notes=(note, *self.notes))
 
 
 def reach_verdict(comparison: Comparison) -> Verdict:
-    experiment, lift = comparison.experiment, comparison.nested_lift
+    experiment, lift = comparison.experiment, comparison.lift(comparison.nested.curve)
     figures = comparison.figures(comparison.point)
     helps, fixed = lift.low > 0, _cheapest_match(comparison.trial)
     if _could_reverse(comparison, helps, fixed):

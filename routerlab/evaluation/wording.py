@@ -8,7 +8,8 @@ from routerlab.evaluation.figures import Versus
 
 def money(amount: float) -> str:
     digits = np.format_float_positional(abs(amount), 3, fractional=False, trim="-")
-    return f"{'-' if amount < 0 else ''}${digits}"
+    whole, point, fraction = digits.partition(".")
+    return f"{'-' if amount < 0 else ''}${int(whole):,}{point}{fraction.ljust(2 * len(point), '0')}"
 
 
 def points(score: float) -> str:
@@ -26,8 +27,8 @@ def gain(difference: Interval) -> str:
 
 def saving(versus: Versus) -> str:
     if versus.saving is None:
-        value, low, high = map(money, versus.cost)
-        return f"{value} more per input (95%: {low} to {high})" if any(versus.cost) else "no cost"
+        extra, least, most = map(money, versus.cost)
+        return f"{extra} more per input (95%: {least} to {most})" if any(versus.cost) else "no cost"
     value, low, high = (100 * share for share in versus.saving)
     if value < 0:
         return f"{-value:,.0f}% more cost (95%: {-high:z,.0f} to {-low:z,.0f})"

@@ -1,5 +1,6 @@
 """The point that a study stands at, and the ways to ask for another."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from routerlab.errors import RouterlabError
@@ -9,7 +10,6 @@ from routerlab.evaluation.selection import (
     Point,
     best_within,
     cheapest_keeping,
-    choose_point,
 )
 from routerlab.evaluation.verdict import Verdict, reach_verdict
 from routerlab.routers.base import checked_weight
@@ -18,21 +18,27 @@ from routerlab.routers.base import checked_weight
 class WorkingPoint:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self.point = comparison, comparison.point
-        self._defaults = {self.point.setting.name: self.point}
+        self.listeners: list[Callable[[], None]] = []
 
     @property
     def moved(self) -> bool:
         return self.point != self.comparison.point
 
     @cached_property
-    def _automatic_verdict(self) -> Verdict:
+    def automatic_verdict(self) -> Verdict:
         return reach_verdict(self.comparison)
 
     @property
     def verdict(self) -> Verdict:
         if not self.moved:
-            return self._automatic_verdict
-        return self._automatic_verdict.moved_to(self.point, self.comparison.figures(self.point))
+            return self.automatic_verdict
+        return self.automatic_verdict.moved_to(self.point, self.comparison.figures(self.point))
+
+    @property
+    def router_with_k(self) -> str:
+        """The router that a K refers to: the current one, or else the first that has a K."""
+        settings = (self.point.setting, *self.comparison.held_out)
+        return next((setting for setting in settings if setting.k), settings[0]).name
 
     def find(
         self,
@@ -46,8 +52,9 @@ class WorkingPoint:
         asked = {"cost_weight": cost_weight, "budget": budget, "score": score}
         if len(given := [key for key, value in asked.items() if value is not None]) > 1:
             raise RouterlabError(f"{' and '.join(given)} each set the cost weight. Give only one.")
-        same = name is None or name == self.point.setting.name
-        start = self.point if same else self._default_for(str(name))
+        if name is None:
+            name = self.point.setting.name if k is None else self.router_with_k
+        start = self.point if name == self.point.setting.name else self._default_for(name)
         setting = start.setting if k is None else start.setting._replace(k=k)
         if budget is None and score is None:
             weight = start.cost_weight if cost_weight is None else checked_weight(cost_weight)
@@ -62,6 +69,8 @@ class WorkingPoint:
     def move(self, point: Point) -> None:
         self.measured(point.setting)
         self.point = point
+        for listener in self.listeners:
+            listener()
 
     def measured(self, setting: Setting) -> HeldOut:
         held_out = self.comparison.held_out
@@ -76,8 +85,4 @@ class WorkingPoint:
         if name not in comparison.candidates:
             known = ", ".join(comparison.candidates)
             raise RouterlabError(f"This study has no router named {name!r}. It has {known}.")
-        if name not in self._defaults:
-            own = {s: held for s, held in comparison.held_out.items() if s.name == name}
-            usual = Setting(name, comparison.candidates[name].router.k)
-            self._defaults[name] = choose_point(comparison.trial, own, usual, comparison.weights)
-        return self._defaults[name]
+        return comparison.default_points[name]

@@ -39,6 +39,7 @@ class Router(ABC, Generic[Features]):
 
     def fit(self, experiment: "Experiment") -> Self:
         """Learn from an experiment, and return this router."""
+        check_experiment(experiment)
         return self.learn(self.learn_text(experiment), experiment)
 
     def estimate(self, texts: Iterable[Prompt]) -> Estimates:
@@ -98,7 +99,7 @@ class Router(ABC, Generic[Features]):
         return self.read(experiment.texts)
 
     def read(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Features:
-        return self.describe([self.text(prompt) for prompt in prompts], cache=cache)
+        return self.describe([self.text(_checked(prompt)) for prompt in prompts], cache=cache)
 
     @abstractmethod
     def describe(self, texts: Sequence[str], *, cache: bool) -> Features: ...
@@ -142,6 +143,24 @@ def checked_weight(cost_weight: object) -> float:
     if not isinstance(cost_weight, Real) or not 0 <= float(cost_weight) < math.inf:
         raise RouterlabError(f"cost_weight is {cost_weight!r}. Give a finite number, 0 or more.")
     return float(cost_weight)
+
+
+def check_experiment(experiment: object) -> None:
+    from routerlab.experiment import Experiment
+
+    if not isinstance(experiment, Experiment):
+        raise RouterlabError(
+            f"This takes an Experiment, not a {type(experiment).__name__}. "
+            "Load the results first, with rl.load_experiment(...)."
+        )
+
+
+def _checked(prompt: Prompt) -> Prompt:
+    if not isinstance(prompt, str | list | tuple):
+        raise RouterlabError(
+            f"{prompt!r} cannot be routed. Give a text or a list of chat messages."
+        )
+    return prompt
 
 
 def _several(texts: Iterable[Prompt]) -> list[Prompt]:

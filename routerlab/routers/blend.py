@@ -45,12 +45,10 @@ class BlendRouter(Router[Features]):
 
     def learn(self, features: Features, experiment: "Experiment") -> Self:
         super().learn(features, experiment)
-        vectors, groups = features.blocks[0].values, experiment.groups
-        self._k = min(MOST_NEIGHBOURS, max(1, most_neighbours(groups) // 3))
-        others = nearest(vectors, vectors, self._k, groups)
-        self._memory = Memory.learn(vectors, experiment.score, experiment.cost, others)
+        self._k = min(MOST_NEIGHBOURS, max(1, most_neighbours(experiment) // 3))
+        self._memory, others = Memory.learn(features.blocks[0].values, experiment, self._k)
         self._estimator, estimates = Estimator.learn(features, experiment)
-        self._left_out = {None: self._blend(self.policy, estimates, others)} if estimates else {}
+        self._left_out = self._blend(self.policy, estimates, others) if estimates else None
         return self
 
     def forecast(self, features: Features) -> Forecast:
@@ -59,7 +57,7 @@ class BlendRouter(Router[Features]):
         return self._blend(policy, self._estimator.estimate(features), neighbours)
 
     def left_out(self) -> Mapping[int | None, Forecast]:
-        return self._left_out
+        return {None: self._left_out} if self._left_out else {}
 
     def _blend(self, policy: Policy, estimates: Estimates, neighbours: Neighbours) -> Forecast:
         share = NEIGHBOURS_SHARE * self._estimator.trust
@@ -69,6 +67,7 @@ class BlendRouter(Router[Features]):
             estimates=Estimates(score, estimates.cost),
             unfamiliar=self._memory.unfamiliar(neighbours),
             neighbours=neighbours,
+            memory=self._memory,
         )
 
     def options(self) -> dict[str, Any]:

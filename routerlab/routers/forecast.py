@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routerlab.routers.neighbours import Neighbours
+from routerlab.routers.neighbours import Memory, Neighbours
 from routerlab.routers.policy import Estimates, Floats, Policy, Positions
 
 
@@ -38,6 +38,7 @@ class Forecast:
     estimates: Estimates
     unfamiliar: NDArray[np.bool_] | None = None
     neighbours: Neighbours | None = None
+    memory: Memory | None = None  # where the neighbours are
 
     def choose(self, cost_weight: float) -> Positions:
         choices = self.policy.choose(self.estimates, cost_weight)
@@ -52,14 +53,15 @@ class Forecast:
         """The decision for the first text."""
         models, choice = self.policy.models, int(self.choose(cost_weight)[0])
         score, cost = (dict(zip(models, e[0].tolist(), strict=True)) for e in self.estimates)
-        rows, similarity = (part[0].tolist() for part in self.neighbours or np.empty((2, 1, 0)))
         return Decision(
             model=models[choice],
             confidence=self.confidence(choice, cost_weight),
             source="unfamiliar" if self.unfamiliar is not None and self.unfamiliar[0] else "router",
             score=score,
             cost=cost,
-            neighbours=tuple(zip(rows, similarity, strict=True)),
+            neighbours=self.memory.evidence(self.neighbours)
+            if self.memory and self.neighbours
+            else (),
         )
 
 

@@ -13,7 +13,14 @@ from routerlab.encoders import DEFAULT_ENCODER, embed
 from routerlab.errors import RouterlabError
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast
-from routerlab.routers.neighbours import Memory, Neighbours, exact, most_neighbours, nearest
+from routerlab.routers.neighbours import (
+    MOST_REMEMBERED,
+    Memory,
+    Neighbours,
+    exact,
+    most_neighbours,
+    nearest,
+)
 from routerlab.routers.policy import Estimates, Floats, Policy, Positions
 from routerlab.text import RoutingText
 
@@ -86,22 +93,21 @@ class KNNRouter(Router[Floats]):
         return exact(embed(self.encoder, texts, cache=cache))
 
     def learn(self, features: Floats, experiment: "Experiment") -> Self:
-        available = most_neighbours(experiment.groups)
+        available = most_neighbours(experiment)
         if self._swept:
             self._sweep = [k for k in SWEEP[self.rule] if k <= max(1, available)]
             # A K near the number of inputs would give every text the same answer.
             usual = min(USUAL_K[self.rule], max(1, available // 3))
             self.k = max(k for k in self._sweep if k <= usual)
         else:
-            _check_available(self.k, len(experiment))
+            _check_available(self.k, min(len(experiment), MOST_REMEMBERED))
             self._sweep = [self.k] if self.k <= available else []
-        self._others = nearest(features, features, max(self._sweep, default=1), experiment.groups)
-        self._memory = Memory.learn(features, experiment.score, experiment.cost, self._others)
+        self._memory, self._others = Memory.learn(features, experiment, max(self._sweep, default=1))
         return super().learn(features, experiment)
 
     def refitted(self, features: Floats, experiment: "Experiment") -> Self:
         part = copy.copy(self)
-        part.k = min(self.k, max(1, most_neighbours(experiment.groups)))
+        part.k = min(self.k, max(1, most_neighbours(experiment)))
         return part.learn(features, experiment)
 
     def forecast(self, features: Floats) -> Forecast:

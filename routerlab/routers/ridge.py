@@ -65,10 +65,10 @@ class Ridge:
         basis -= self._mean[kept]
         values, directions = _eigen(basis.T @ basis)
         real = values > max(values.max() * 1e-6, 1e-6)
-        directions = directions[:, real] / np.sqrt(values[real])
+        whitening = directions[:, real] / np.sqrt(values[real])
         for start in range(0, len(basis), ROWS_AT_ONCE):  # in place, as this is the largest array
             rows = basis[start : start + ROWS_AT_ONCE]
-            rows[:, : real.sum()] = rows @ directions
+            rows[:, : real.sum()] = rows @ whitening
         return values[real], basis[:, : real.sum()]
 
     def fit(self, targets: Floats, penalties: Floats) -> Fit:
@@ -105,16 +105,17 @@ class Ridge:
     def _left_out(self, residuals: Floats, kept: Floats) -> Floats:
         """What the residuals would be if each group had been left out of the fit."""
         sizes, gains = np.bincount(self._groups), kept.astype(np.float32)
-        if (sizes**2).sum() - len(residuals) > MOST_GROUP_PAIRS:
+        if (sizes * (sizes - 1)).sum() > MOST_GROUP_PAIRS:
             return np.full_like(residuals, np.nan)
         parts = np.array_split(self._basis, len(residuals) // ROWS_AT_ONCE + 1)
         left_out = residuals / (1 - np.concatenate([part**2 @ gains for part in parts]))
-        for rows in np.split(np.argsort(self._groups), np.cumsum(sizes)):
-            if len(rows) > 1:
-                basis = self._basis[rows]
-                for target, gain in enumerate(gains.T):
-                    rest = np.eye(len(rows)) - (basis * gain) @ basis.T
-                    left_out[rows, target] = np.linalg.solve(rest, residuals[rows, target])
+        order, ends = np.argsort(self._groups), np.cumsum(sizes)
+        for group in np.flatnonzero(sizes > 1):
+            rows = order[ends[group] - sizes[group] : ends[group]]
+            basis = self._basis[rows]
+            for target, gain in enumerate(gains.T):
+                rest = np.eye(len(rows)) - (basis * gain) @ basis.T
+                left_out[rows, target] = np.linalg.solve(rest, residuals[rows, target])
         return left_out
 
 

@@ -1,0 +1,1 @@
+"""Charts, the explorer and the report. They draw what `evaluation` measures."""

@@ -1,0 +1,91 @@
+"""The pieces of HTML that the explorer and the report share. Users' text is always escaped."""
+
+from importlib.resources import files
+from typing import Any
+
+import altair as alt
+import jinja2
+import pandas as pd
+import vl_convert
+from markupsafe import Markup
+
+from routerlab.evaluation import insights, wording
+from routerlab.evaluation.figures import WANTED_HALF_WIDTH
+from routerlab.evaluation.verdict import Verdict
+from routerlab.evaluation.working_point import WorkingPoint
+from routerlab.lab.learning import learning_chart
+
+ROWS_SHOWN = 12
+STYLE = Markup(f"<style>{(files(__package__) / 'templates/style.css').read_text('utf-8')}</style>")
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("routerlab.lab"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= {
+    name: getattr(wording, name) for name in ("money", "points", "signed", "gain", "saving")
+}
+
+
+def render(template: str, **values: Any) -> Markup:
+    html = TEMPLATES.get_template(f"{template}.html").render(values)
+    # Two dollar signs in a line would otherwise be typeset as mathematics.
+    return Markup(f'<div class="rl rl-{template} mathjax_ignore tex2jax_ignore">{html}</div>')
+
+
+def svg(chart: alt.LayerChart) -> Markup:
+    return Markup(vl_convert.vegalite_to_svg(chart.to_dict()))
+
+
+def verdict(verdict: Verdict) -> Markup:
+    return render("verdict", verdict=verdict)
+
+
+def panel(working: WorkingPoint) -> Markup:
+    comparison, point = working.comparison, working.point
+    figures = comparison.figures(point)
+    shares = sorted(figures.shares.items(), key=lambda item: -item[1])
+    return render(
+        "panel",
+        point=point,
+        moved=working.moved,
+        figures=figures,
+        shares=[(model, share) for model, share in shares if share],
+        unfamiliar=comparison.held_out[point.setting].unfamiliar_share,
+        inputs=len(comparison.experiment),
+        wanted=round(100 * WANTED_HALF_WIDTH),
+    )
+
+
+def decision(working: WorkingPoint, prompt: str) -> Markup:
+    experiment = working.comparison.experiment
+    decided = working.comparison.router(working.point).route(prompt)
+    nearest = insights.nearest_inputs(experiment, decided.neighbours)
+    return render("decision", decision=decided, nearest=nearest, models=experiment.models)
+
+
+def losses(working: WorkingPoint) -> Markup:
+    table = insights.losses(working.comparison, working.point)
+    rows = table.head(ROWS_SHOWN).itertuples()
+    return render("losses", rows=rows, count=len(table), best=_best(working))
+
+
+def breakdown(working: WorkingPoint, label: "pd.Series[str]") -> Markup:
+    table = insights.breakdown(working.comparison, working.point, label)
+    return render("breakdown", rows=table.itertuples(), label=label.name, best=_best(working))
+
+
+def standings(working: WorkingPoint) -> Markup:
+    return render("standings", rows=insights.standings(working.comparison).to_dict("records"))
+
+
+def learning(working: WorkingPoint) -> Markup:
+    curve = insights.learning_curve(working.comparison, working.point.setting)
+    return render("learning", chart=svg(learning_chart(curve)), setting=working.point.setting)
+
+
+def _best(working: WorkingPoint) -> str:
+    return working.comparison.experiment.models[working.comparison.trial.best]

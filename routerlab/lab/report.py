@@ -1,0 +1,35 @@
+"""One page for a colleague. It has no script and loads nothing."""
+
+from pathlib import Path
+
+from routerlab.errors import RouterlabError
+from routerlab.evaluation.insights import labels
+from routerlab.evaluation.working_point import WorkingPoint
+from routerlab.lab import pages
+from routerlab.lab.tradeoff import tradeoff_chart
+
+
+def write_report(working: WorkingPoint, path: Path) -> Path:
+    comparison = working.comparison
+    kinds = labels(comparison.experiment)
+    sections = [
+        ("Routers", pages.standings(working)),
+        *((f"By {name}", pages.breakdown(working, kinds[name])) for name in kinds),
+        ("Losses", pages.losses(working)),
+    ]
+    if not comparison.candidates[working.point.setting.name].router.costly:
+        sections.append(("More data", pages.learning(working)))
+    html = pages.TEMPLATES.get_template("report.html").render(
+        style=pages.STYLE,
+        verdict=pages.verdict(working.verdict),
+        chart=pages.svg(tradeoff_chart(comparison, working.point)),
+        panel=pages.panel(working),
+        sections=sections,
+    )
+    try:
+        path.write_text(html, "utf-8")
+    except OSError as error:
+        raise RouterlabError(
+            f"The report cannot be written to {path}: {error.strerror}. Choose another path."
+        ) from error
+    return path
