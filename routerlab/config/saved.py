@@ -13,15 +13,18 @@ import numpy as np
 import safetensors.numpy
 
 from routerlab.errors import RouterlabError
+from routerlab.kev import Kev
 from routerlab.routers.base import Router
 from routerlab.routers.policy import Policy
 from routerlab.text import RoutingText
 
 FORMAT = 1
 MANIFEST = "router.json"
+KEV = "kev/"  # starts the names of the arrays that are a local kev's adapter and head
 # A manifest picks from this list, and can never name code of its own.
 KINDS = {
     "blend": ("routerlab.routers.blend", "BlendRouter"),
+    "kev": ("routerlab.routers.kev", "KevRouter"),
     "knn": ("routerlab.routers.knn", "KNNRouter"),
 }
 
@@ -39,15 +42,19 @@ def check_exportable(router: object) -> None:
 def write_router(router: Router[Any], folder: Path) -> None:
     """Replace the router in `folder`. A reader finds the old one or the new one, whole."""
     check_exportable(router)
-    policy = router.policy
+    policy, named, kev = router.policy, router.arrays(), None
+    if hasattr(router, "kev"):
+        kev, weights = router.kev.saved()
+        named = named | {KEV + name: array for name, array in weights.items()}
     arrays = safetensors.numpy.save(
-        {name: np.ascontiguousarray(array) for name, array in router.arrays().items()}
+        {name: np.ascontiguousarray(array) for name, array in named.items()}
     )
     arrays_file = folder / _arrays_name(arrays)
     manifest = {
         "format": FORMAT,
         "kind": router.kind,
         "options": router.options(),
+        "kev": kev,
         "text": dataclasses.asdict(router.text),
         "models": policy.models,
         "score": policy.score.tolist(),
@@ -82,10 +89,14 @@ def _restore(manifest: dict[str, Any], folder: Path) -> Router[Any]:
     if _arrays_name(arrays) != manifest["arrays"]:
         raise ValueError(f"the checksum of {manifest['arrays']} is wrong")
     module, name = KINDS[manifest["kind"]]
-    router: Router[Any] = getattr(import_module(module), name)(**manifest["options"])
+    options, named = manifest["options"], safetensors.numpy.load(arrays)
+    weights = {key.removeprefix(KEV): named.pop(key) for key in [*named] if key.startswith(KEV)}
+    if manifest.get("kev"):
+        options = options | {"kev": Kev.restore(manifest["kev"], weights)}
+    router: Router[Any] = getattr(import_module(module), name)(**options)
     means = np.array([manifest["score"], manifest["cost"]], float)
     policy = Policy(tuple(manifest["models"]), *means)
-    router.restore(RoutingText(**manifest["text"]), policy, safetensors.numpy.load(arrays))
+    router.restore(RoutingText(**manifest["text"]), policy, named)
     router.measured = manifest["curve"]
     return router
 

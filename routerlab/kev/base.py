@@ -3,11 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from routerlab.errors import RouterlabError
+from routerlab.kev.examples import Labelled, read_examples, set_aside
 from routerlab.kev.request import Json
 
 DEFAULT_CHECKPOINT = "jaredpalmer/kev-0.6b"
@@ -54,6 +57,48 @@ class Kev(ABC):
         from routerlab.kev.local import LocalKev
 
         return LocalKev(read_checkpoint(os.fspath(name)), precision)
+
+    @staticmethod
+    def train(
+        examples: Labelled,
+        folder: str | os.PathLike[str],
+        *,
+        base: str | os.PathLike[str] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        development: Labelled | None = None,
+        epochs: int = 1,
+        batch_size: int = 8,
+        learning_rate: float | None = None,
+        seed: int = 0,
+        **shape: Any,
+    ) -> "Kev":
+        """Train a checkpoint into a folder, and load it. Call it again to resume.
+
+        Args:
+            examples: Requests, or a JSONL file of them. Each question has a `label` (an option's
+                name, a boolean or a level's index) or a `target` (probabilities by those).
+            base: A language model to start from. With it, `shape` may set `rank` (16), `head_dim`
+                (256) and `option_isolation` (False).
+            checkpoint: A kev to start from instead.
+            development: Examples to fit the temperature on; by default a tenth of `examples`.
+            learning_rate: By default 2e-4 from a base, and 2e-5 from a checkpoint.
+        """
+        from routerlab.kev.checkpoint import read_checkpoint
+        from routerlab.kev.fresh import fresh_checkpoint
+        from routerlab.kev.learner import Schedule
+        from routerlab.kev.trainer import Training
+
+        if (base is None) == (checkpoint is None):
+            raise RouterlabError("Give either base, a language model, or checkpoint, a kev.")
+        if checkpoint is not None and shape:
+            raise RouterlabError(f"{min(shape)} cannot be set with checkpoint. Leave it out.")
+        rate = learning_rate if learning_rate is not None else 2e-4 if base else 2e-5
+        schedule, given = Schedule(epochs, batch_size, rate, seed), read_examples(examples)
+        parts = set_aside(given) if development is None else (given, read_examples(development))
+        name = os.fspath(base or checkpoint or "")
+        start = fresh_checkpoint(name, **shape) if base else read_checkpoint(name)
+        Training(start, *parts, schedule).run(trained := Path(folder).expanduser().absolute())
+        return Kev.load(trained)
 
     @abstractmethod
     def answer(self, request: Json) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Finding a checkpoint or a base: in a folder, or on the Hugging Face Hub."""
 
+import contextlib
+import functools
 import re
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from routerlab.errors import RouterlabError
 
 PATTERNS = ["*.json", "*.safetensors", "*.pt", "*.txt", "*.jinja"]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 def locate(name: str, what: str) -> tuple[Path, str]:
@@ -21,8 +24,15 @@ def locate(name: str, what: str) -> tuple[Path, str]:
     from huggingface_hub import snapshot_download
 
     repository, _, revision = name.partition("@")
+    fetch = functools.partial(
+        snapshot_download, repository, revision=revision or None, allow_patterns=PATTERNS
+    )
     try:
-        found = snapshot_download(repository, revision=revision or None, allow_patterns=PATTERNS)
+        found = None
+        if _COMMIT.fullmatch(revision):  # it cannot have changed, so the Hub need not be asked
+            with contextlib.suppress(FileNotFoundError):
+                found = fetch(local_files_only=True)
+        found = found or fetch()
     except Exception as error:
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
         cause = f"HTTP {status}" if status else type(error).__name__

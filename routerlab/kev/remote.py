@@ -87,8 +87,8 @@ class RemoteKev(Kev):
     def fingerprint(self) -> str:
         # A URL does not say which weights are behind it today. An answer to a fixed request does.
         state = "Compare two mortgage offers, and say which costs less."
-        reply = self.answer({"state": state, "questions": {"complexity": COMPLEXITY}})
-        return json.dumps([self.url, self._model, reply.get("model"), reply["answers"]])
+        (shares,) = self.measure([state], {"complexity": COMPLEXITY})
+        return f"{self.url} {self._model} {shares.round(2).tolist()}"
 
     def measure(self, states: Sequence[str], questions: Json) -> Iterator[NDArray[np.float32]]:
         def one(state: str) -> NDArray[np.float32]:

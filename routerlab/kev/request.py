@@ -26,11 +26,10 @@ class Question:
         shares = {key: round(share, 4) for key, share in zip(self.options, p, strict=True)}
         count, top, total = len(p), p.index(max(p)), sum(p)
         if self.type == "choice":
-            lead = (p[top] / total - 1 / count) / (1 - 1 / count) if count > 1 else 1.0
             return {
                 "type": "choice",
                 "choice": list(shares)[top],
-                "confidence": round(lead, 4),
+                "confidence": choice_confidence(p),
                 "probabilities": shares,
             }
         spread = sum(share * abs(level - top) for level, share in enumerate(p)) / total
@@ -42,6 +41,12 @@ class Question:
             "probabilities": shares,
             "confidence": round(max(0.0, 1 - spread / even_spread), 4) if count > 1 else 1.0,
         }
+
+
+def choice_confidence(p: Sequence[float]) -> float:
+    """How far the likeliest option is above chance, from 0 to 1."""
+    chance = 1 / len(p)
+    return round((max(p) / sum(p) - chance) / (1 - chance), 4) if len(p) > 1 else 1.0
 
 
 def parse(request: Json) -> tuple[str, dict[str, Question]]:

@@ -3,15 +3,9 @@ import pytest
 
 from routerlab.kev import network
 from routerlab.kev.request import parse
-from tests.kev.tiny import FAMILIES, cases, tiny
+from tests.kev.tiny import FAMILIES, cases, close, tiny
 
 EVERY_CASE = [(family, name) for family in FAMILIES for name in cases(family)]
-
-
-def close(expected):
-    if isinstance(expected, dict):
-        return {key: close(value) for key, value in expected.items()}
-    return pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize(("family", "name"), EVERY_CASE)

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 import torch
 
 from routerlab.kev import Kev
@@ -22,6 +23,12 @@ def tiny(family="qwen3", precision="float32"):
 def cases(family="qwen3"):
     lines = (VECTORS / family / "cases.jsonl").read_bytes().splitlines()
     return {case["name"]: case for case in map(json.loads, lines)}
+
+
+def close(expected):
+    if isinstance(expected, dict):
+        return {key: close(value) for key, value in expected.items()}
+    return pytest.approx(expected, abs=2e-4)
 
 
 def copied(folder, family="qwen3", **settings):

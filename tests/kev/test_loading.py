@@ -1,0 +1,188 @@
+import copy
+import json
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+
+import huggingface_hub.constants
+import peft
+import pytest
+import safetensors.torch
+import torch
+import transformers
+
+from routerlab import Kev, RouterlabError
+from routerlab.kev.prompt import load_tokenizer
+from tests.kev import servers
+from tests.kev.tiny import VECTORS, cases, close, copied, tiny
+
+CASE = cases()["four-questions"]
+
+
+def assert_exact(kev):
+    assert kev.answer(CASE["request"])["answers"] == close(CASE["answers"])
+
+
+def edit_adapter(folder, change):
+    file = folder / "adapter_model.safetensors"
+    file.write_bytes(safetensors.torch.save(change(safetensors.torch.load(file.read_bytes()))))
+
+
+def test_a_base_in_the_checkpoint_wins_over_one_beside_it(tmp_path):
+    folder = copied(tmp_path)
+    (tmp_path / "base").rename(folder / "base")
+    shutil.copytree(VECTORS / "qwen3_5" / "base", tmp_path / "base")
+    assert_exact(Kev.load(folder, "float32"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"base": str(VECTORS / "qwen3_5" / "base")}, "does not fit the base .*qwen3_5"),
+        ({"base": "gone"}, "base model 'gone' is neither a folder nor a Hub id"),
+        ({"head_dim": 64}, r"head .* has shape \[256, 48\] instead of \[64, 48\]"),
+        ({"head": {}}, "head .* is missing"),
+        ({"temperature": 0}, "`temperature`"),
+        ({"lora_placement": "half"}, "`lora_placement`"),
+        ({"weights": "full"}, "weights are 'full', but adapter_model.safetensors is there"),
+        ({"delimiters": [*"abcd", "<nowhere>"]}, "lacks kev's delimiter <nowhere>"),
+        ({"args": PurePosixPath("an object")}, "more than a head's tensors and plain settings"),
+    ],
+)
+def test_a_faulty_head_is_refused_with_its_cause(tmp_path, settings, cause):
+    with pytest.raises(RouterlabError, match=cause):
+        Kev.load(copied(tmp_path, **settings))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            lambda t: {k.replace("layers", "language_model.layers"): t[k] for k in t},
+            "matches nothing",
+        ),
+        (lambda t: dict(list(t.items())[1:]), "is missing"),
+        (lambda t: {k: v[:2].contiguous() for k, v in t.items()}, "has shape"),
+    ],
+)
+def test_adapter_keys_must_all_match(tmp_path, change, cause):
+    edit_adapter(folder := copied(tmp_path), change)
+    with pytest.raises(RouterlabError, match=f"The adapter .* {cause}"):
+        Kev.load(folder)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "checkpoint/head.pt",
+        "checkpoint/adapter_model.safetensors",
+        "checkpoint/adapter_config.json",
+        "base/model.safetensors",
+        "base/tokenizer.json",
+    ],
+)
+def test_a_half_copied_file_is_an_error(tmp_path, file):
+    folder = copied(tmp_path)
+    (tmp_path / file).write_bytes((tmp_path / file).read_bytes()[:300])
+    with pytest.raises(RouterlabError, match=str(tmp_path)):
+        Kev.load(folder)
+
+
+def test_other_mistakes_name_their_cause(tmp_path):
+    with pytest.raises(RouterlabError, match=r"no head\.pt"):
+        Kev.load(VECTORS / "qwen3" / "base")
+    with pytest.raises(RouterlabError, match="neither a folder nor a Hub id"):
+        Kev.load(tmp_path / "absent")
+    with pytest.raises(RouterlabError, match="precision is 'fp8'"):
+        Kev.load(VECTORS / "qwen3" / "checkpoint", "fp8")
+    with pytest.raises(RouterlabError, match="cannot isolate options"):
+        Kev.load(copied(tmp_path, "qwen3_5", option_isolation=True))
+
+
+def test_a_full_weight_checkpoint_loads(tmp_path):
+    folder = copied(tmp_path, weights="full")
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        tmp_path / "base", dtype=torch.float32
+    )
+    peft.PeftModel.from_pretrained(model.model, folder).merge_and_unload()
+    for file in folder.glob("adapter_*"):
+        file.unlink()
+    model.save_pretrained(folder)
+    assert_exact(kev := Kev.load(folder, "float32"))
+    assert_exact(Kev.restore(*kev.saved()))
+
+
+def test_qwen3_5_splits_words_at_combining_marks_as_in_training():
+    splitter = load_tokenizer(VECTORS / "qwen3_5" / "base").backend_tokenizer.pre_tokenizer
+    assert len(splitter.pre_tokenize_str("नमस्ते")) == 3
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    base, other = VECTORS / "qwen3" / "base", VECTORS / "qwen3_5" / "base"
+    on_hub = {"base": "lab/base", "base_revision": servers.commit(base)}
+    tagged = copied(tmp_path / "tagged", **on_hub)
+    (tagged / "train.py").write_text("raise SystemExit")
+    repositories = {
+        "lab/kev": {"main": copied(tmp_path / "main", **on_hub, temperature=9.0), "v1.0": tagged},
+        "lab/base": {"main": other, "old": base},
+        "lab/orphan": {"main": copied(tmp_path / "orphan", base="lab/withdrawn")},
+    }
+    with servers.hub(repositories) as server:
+        constants = huggingface_hub.constants
+        files = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield server
+
+
+def test_the_hub_gives_the_named_revisions_of_checkpoint_and_base(hub):
+    assert_exact(kev := Kev.load("lab/kev@v1.0", "float32"))
+    assert not any("train.py" in call.path for call in hub.calls)
+    assert Kev.load("lab/kev", "float32").checkpoint.settings.temperature == 9
+
+    hub.calls.clear()
+    assert_exact(pickle.loads(pickle.dumps(kev)))
+    assert hub.calls == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("lab/absent", "checkpoint lab/absent .*404"),
+        ("lab/kev@v9", "checkpoint lab/kev@v9 .*404"),
+        ("lab/orphan", "base model lab/withdrawn .*404"),
+    ],
+)
+def test_what_the_hub_lacks_is_named_and_nothing_stands_in(hub, name, cause):
+    with pytest.raises(RouterlabError, match=cause):
+        Kev.load(name)
+
+
+def test_a_kev_travels_by_name_and_notices_changed_weights(tmp_path):
+    kev = Kev.load(folder := copied(tmp_path), "float32")
+    assert copy.deepcopy(kev) is kev
+    sent = pickle.dumps(kev)
+    assert len(sent) < 1000
+    edit_adapter(folder, lambda tensors: {name: 2 * t for name, t in tensors.items()})
+    with pytest.raises(RouterlabError, match="has changed"):
+        pickle.loads(sent)
+    assert Kev.load(folder, "float32").fingerprint != kev.fingerprint
+
+
+def test_a_kev_survives_as_json_and_arrays():
+    values, arrays = tiny().saved()
+    restored = Kev.restore(json.loads(json.dumps(values)), arrays)
+    assert restored.fingerprint == tiny().fingerprint
+    assert_exact(pickle.loads(pickle.dumps(restored)))
+
+
+def test_threads_get_their_own_answers():
+    kev, every = tiny("qwen3_5"), list(cases("qwen3_5").values())[:8] * 2
+    with ThreadPoolExecutor(4) as threads:
+        replies = list(threads.map(kev.answer, [case["request"] for case in every]))
+    assert [reply["answers"] for reply in replies] == [close(case["answers"]) for case in every]
