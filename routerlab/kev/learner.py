@@ -18,6 +18,7 @@ from routerlab.errors import RouterlabError
 from routerlab.kev.checkpoint import Checkpoint
 from routerlab.kev.examples import Example
 from routerlab.kev.fresh import check_counts, prepare_delimiters
+from routerlab.kev.linear import cpu_has_bfloat16
 from routerlab.kev.network import MOST_PACKED_TOKENS, Network
 from routerlab.kev.prompt import STATE_BUDGET, Packed, by_length
 from routerlab.progress import progress
@@ -175,5 +176,4 @@ def _one_cycle(done: float) -> float:
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    flags = torch.cpu.get_capabilities()
-    return device.type == "cpu" and any(map(flags.get, ("avx512_bf16", "amx_bf16", "bf16")))
+    return device.type == "cpu" and cpu_has_bfloat16()

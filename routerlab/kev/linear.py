@@ -12,9 +12,9 @@ ROTATION = 64  # inputs that are mixed with each other before rounding to int8
 class FloatLinear(nn.Module):
     """float32 or bfloat16, with weights laid out once for oneDNN where torch has it."""
 
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
-        self._dtype, self._weight, self._bias = dtype, linear.weight.data.to(dtype), linear.bias
+        self._dtype, self._weight, self._bias = dtype, weight.data.to(dtype), bias
         if torch.backends.mkldnn.is_available() and (
             dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
         ):
@@ -50,17 +50,21 @@ class Int8Linear(nn.Module):
 def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
     width = rows.shape[1]
     size = min(ROTATION, width & -width)
-    turned = (rows.reshape(-1, size) @ _hadamard(size)).view(-1, width)
+    turned = _rotation(size)(rows.reshape(-1, size)).view(-1, width)
     scale = turned.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127
     return turned.div_(scale).round_().to(torch.int8), scale
 
 
 @functools.cache
-def _hadamard(size: int) -> Tensor:
-    return torch.tensor(scipy.linalg.hadamard(size) / size**0.5, dtype=torch.float32)
+def _rotation(size: int) -> FloatLinear:
+    return FloatLinear(torch.tensor(scipy.linalg.hadamard(size) / size**0.5), None, torch.float32)
+
+
+def cpu_has_bfloat16() -> bool:
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16", "bf16")))
 
 
 def fast_linear(linear: nn.Linear, precision: str) -> nn.Module:
     if precision == "int8":
         return Int8Linear(linear)
-    return FloatLinear(linear, getattr(torch, precision))
+    return FloatLinear(linear.weight, linear.bias, getattr(torch, precision))

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from routerlab.cache import cache_folder
+from routerlab.kev.attention import use_blocked_attention
 from routerlab.kev.checkpoint import Checkpoint
-from routerlab.kev.linear import fast_linear
+from routerlab.kev.linear import cpu_has_bfloat16, fast_linear
 from routerlab.kev.network import Network
 from routerlab.kev.questions import COMPLEXITY, route_question
 from routerlab.kev.request import parse
@@ -39,10 +40,12 @@ PROBES = (
 
 
 def speed_up(network: Network, checkpoint: Checkpoint, precision: str) -> str:
-    """Replace a merged network's linear layers, and return the precision that they have."""
+    """Replace a merged network's attention and linear layers, and return their precision."""
     layers = {n: m for n, m in network.backbone.named_modules() if isinstance(m, nn.Linear)}
 
     def convert(precision: str) -> None:
+        halved = precision != "float32" and cpu_has_bfloat16()
+        use_blocked_attention(network.backbone, torch.bfloat16 if halved else torch.float32)
         for name, layer in layers.items():
             network.backbone.set_submodule(name, fast_linear(layer, precision))
 
