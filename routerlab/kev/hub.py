@@ -19,7 +19,7 @@ def locate(name: str, what: str) -> tuple[Path, str]:
     if not _HUB_ID.fullmatch(name):
         raise RouterlabError(
             f"The {what} {name!r} is neither a folder nor a Hub id. "
-            "Give a folder that exists, owner/name or owner/name@revision."
+            "Give a folder that exists, owner/name, or owner/name@revision."
         )
     from huggingface_hub import snapshot_download
 

@@ -19,7 +19,7 @@ from routerlab.kev.precision import PRECISIONS, speed_up
 from routerlab.kev.prompt import Packed, by_length
 from routerlab.kev.request import DEFAULT_MODEL, Json, parse
 
-STATES_AT_ONCE = 64
+STATES_AT_ONCE = 32
 
 
 class LocalKev(Kev):

@@ -88,7 +88,8 @@ class Network(nn.Module):
         return len(packed.branches) == 1 if self.recurrent else len(packed) <= MOST_PACKED_TOKENS
 
     def _continue(self, state: list[int], branch: Branch, cache: Any) -> Tensor:
-        mask = None if self.recurrent else Packed(state, [branch]).visible(len(state))[None, None]
+        isolated = any(branch.options)
+        mask = Packed(state, [branch]).visible(len(state))[None, None] if isolated else None
         positions = torch.tensor([branch.positions]) + len(state)
         return self._run(torch.tensor([branch.ids]), mask, positions, copy.deepcopy(cache))[0]
 

@@ -68,7 +68,8 @@ class KevRouter(Router[Read]):
     ) -> None:
         super().__init__(cost_weight=cost_weight)
         _check(kev, routes, method)
-        self.kev = self._untuned = kev
+        self.kev = kev
+        self._untuned: Kev | None = kev  # an export keeps only the tuned one
         self.routes, self.method = dict(routes) if routes else None, method
         self.epochs, self.learning_rate = epochs, learning_rate
         self.weighted, self.costly = method != "criteria", method == "fine-tuned"
@@ -109,6 +110,11 @@ class KevRouter(Router[Read]):
 
     def learn(self, features: Read, experiment: "Experiment") -> Self:
         if self.costly:
+            if self._untuned is None:
+                raise RouterlabError(
+                    "This router's kev is fine-tuned already, and would be tested on inputs that "
+                    "it has seen. Make a new KevRouter from the original checkpoint."
+                )
             self.kev, self._tuning = fine_tune(
                 self._untuned, features.texts, experiment, self.epochs, self.learning_rate
             )
@@ -168,6 +174,7 @@ class KevRouter(Router[Read]):
         super().restore(text, policy, arrays)
         self._estimator = Estimator.restore(arrays) if arrays else None
         if self.costly:
+            self._untuned = None
             self._tuning = Tuning(*(arrays[name] for name in Tuning._fields))
 
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+import runpy
 import subprocess
 import sys
 import threading
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 from routerlab import Kev, RouterlabError
-from routerlab.kev import remote
+from routerlab.kev import conversation_state, remote
+from routerlab.kev.questions import APPLICABLE, COMPETENCE, COMPLEXITY, route_question
 from tests.kev.servers import listening, system_one
 from tests.kev.tiny import cases, close, tiny
 
@@ -114,3 +116,20 @@ def test_a_url_needs_no_torch(server):
         "print(router.route('Hello').model, {'torch', 'transformers', 'pandas'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, server.url]) == b"only set()\n"
+
+
+@pytest.mark.slow
+def test_requests_and_replies_fit_typesafes_own_schema(server, tmp_path):
+    install = ["pip", "install", "--no-deps", "--target", tmp_path, "typesafe-sdk==0.7.6"]
+    subprocess.run([sys.executable, "-m", *install], check=True)
+    file = tmp_path / "typesafe_sdk" / "_schemas" / "models.py"
+    wire = runpy.run_path(str(file))
+    asked = {"route": route_question({"a": "One", "b": ""}), "complexity": COMPLEXITY}
+    asked |= {"competence": COMPETENCE, "applicable": APPLICABLE}
+    kev = Kev.load(server.url)
+    state = conversation_state(kev, "Again", [{"user": "Hi", "assistant": "No"}]).state
+    reply = kev.answer({"state": state, "questions": asked})
+    for name in ("SystemOneRequest", "SystemOneResponse"):
+        wire[name].model_rebuild(_types_namespace=wire)
+    assert wire["SystemOneRequest"].model_validate_json(server.calls[0].body).state == state
+    assert wire["SystemOneResponse"].model_validate(reply).answers.keys() == asked.keys()

@@ -1,15 +1,19 @@
+import json
 import pickle
 import shutil
 
 import numpy as np
+import openai
 import pytest
 
 import routerlab as rl
 from routerlab.kev import learner
 from routerlab.kev.local import LocalKev
 from routerlab.kev.questions import route_question
+from routerlab.routers import kev as kev_router
+from routerlab.serve.background import serve_in_background
 from tests import samples
-from tests.kev.servers import system_one
+from tests.kev.servers import listening, system_one
 from tests.kev.tiny import copied, tiny
 
 ROUTES = {"large": "Hard reasoning, proofs and long code", "small": "Cheap and fast"}
@@ -68,10 +72,8 @@ def test_fitted_it_has_a_curve_that_finds_the_split(study, name):
 
 
 def test_fine_tuning_is_scored_on_inputs_that_it_never_saw(experiment, monkeypatch):
-    from routerlab.routers import kev as module
-
     learned, leaks, asked = {}, [], []
-    fine_tune, forecast = module.fine_tune, rl.KevRouter.forecast
+    fine_tune, forecast = kev_router.fine_tune, rl.KevRouter.forecast
 
     def tune(kev, texts, *rest):
         tuned, tuning = fine_tune(kev, texts, *rest)
@@ -83,7 +85,7 @@ def test_fine_tuning_is_scored_on_inputs_that_it_never_saw(experiment, monkeypat
         leaks.extend(learned[self.kev.fingerprint] & set(features.texts))
         return forecast(self, features)
 
-    monkeypatch.setattr(module, "fine_tune", tune)
+    monkeypatch.setattr(kev_router, "fine_tune", tune)
     monkeypatch.setattr(rl.KevRouter, "forecast", ask)
     rl.compare(experiment, {"kev": rl.KevRouter(tiny(), **WAYS["fine-tuned"])})
     assert (set(asked), leaks, len(learned)) == (set(experiment.texts), [], 6)
@@ -103,6 +105,12 @@ def test_it_decides_alike_after_an_export_is_moved_and_after_pickling(study, nam
     assert {f.suffix for f in moved.rglob("*.*")} == {".yaml", ".json", ".safetensors"}
     for copy in (rl.load_router(moved), pickle.loads(pickle.dumps(router))):
         assert [copy.route(text) for text in TEXTS] == [router.route(text) for text in TEXTS]
+
+
+def test_an_exported_fine_tuned_kev_is_not_measured_on_what_it_has_seen(study, tmp_path):
+    rl.save_router(study.router("fine-tuned"), tmp_path)
+    with pytest.raises(rl.RouterlabError, match="fine-tuned already"):
+        rl.compare(study.experiment, {"again": rl.load_router(tmp_path)})
 
 
 def test_an_export_outlives_the_checkpoints_folder(tmp_path):
@@ -141,3 +149,19 @@ def test_a_remote_kev_is_calibrated_and_exported_by_its_url(experiment, tmp_path
 def test_mistakes_are_named(experiment, options, cause):
     with pytest.raises(rl.RouterlabError, match=cause):
         rl.KevRouter(**{"kev": tiny()} | options).fit(experiment)
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_the_endpoint_routes_as_the_notebook_does(study, name):
+    router = study.router(name, cost_weight=0.2)
+    with (
+        listening(lambda call: (200, {"model": json.loads(call.body)["model"]}, {})) as upstream,
+        serve_in_background(router, dict.fromkeys(router.models, upstream.url)) as server,
+        openai.OpenAI(base_url=server.url, api_key="unused") as client,
+    ):
+        for text in (samples.EASY, samples.HARD):
+            reply = client.chat.completions.with_raw_response.create(
+                model="any", messages=[{"role": "user", "content": text}]
+            )
+            assert json.loads(reply.headers["x-kev-route"])["source"] == "router"
+            assert reply.parse().model == router.route(text).model
