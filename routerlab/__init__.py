@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
+    from routerlab.experiment.collecting.judge import Judge as Judge
+    from routerlab.experiment.collecting.plan import collect as collect
     from routerlab.kev import Kev as Kev
     from routerlab.routers.blend import BlendRouter as BlendRouter
     from routerlab.routers.check import check_router as check_router
     from routerlab.routers.forecast import Decision as Decision
+    from routerlab.routers.kev import KevRouter as KevRouter
     from routerlab.routers.knn import KNNRouter as KNNRouter
     from routerlab.study import Study as Study
     from routerlab.study import compare as compare
@@ -24,11 +27,14 @@ _HOMES = {
     "BlendRouter": "routers.blend",
     "Decision": "routers.forecast",
     "Experiment": "experiment",
+    "Judge": "experiment.collecting.judge",
     "KNNRouter": "routers.knn",
     "Kev": "kev",
+    "KevRouter": "routers.kev",
     "RouterlabError": "errors",
     "Study": "study",
     "check_router": "routers.check",
+    "collect": "experiment.collecting.plan",
     "compare": "study",
     "load_benchmark": "experiment",
     "load_example": "experiment",

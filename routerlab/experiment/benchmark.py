@@ -11,6 +11,7 @@ import pandas as pd
 
 from routerlab.cache import cache_folder
 from routerlab.errors import RouterlabError
+from routerlab.experiment.costs import CHARACTERS_PER_TOKEN
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.load import load_experiment
 from routerlab.progress import progress
@@ -22,7 +23,6 @@ MODELS = {
     "mixtral-8x7b": ("mistralai/Mixtral-8x7B-Instruct-v0.1", 0.24, 0.24),
     "gpt-4-1106": ("gpt-4-1106-preview", 10, 30),
 }
-CHARACTERS_PER_TOKEN = 4
 MMLU_SUBJECTS = """
     abstract_algebra anatomy astronomy business_ethics clinical_knowledge college_biology
     college_chemistry college_computer_science college_mathematics college_medicine college_physics
@@ -103,7 +103,7 @@ def _results(wide: pd.DataFrame, model: str) -> pd.DataFrame:
         model=model,
         score=wide[column],
         cost=(input_tokens * input_price + output_tokens * output_price) / 1e6,
-        cost_source="estimated",
+        cost_source="estimated from text lengths and the source's prices",
         input_tokens=input_tokens,
         output_tokens=output_tokens,
     )

@@ -9,30 +9,59 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from routerlab.errors import RouterlabError
+from routerlab.experiment.costs import cost_notes, with_costs
+from routerlab.experiment.failures import Errors, settle_failures
 from routerlab.experiment.grid import Experiment
+from routerlab.experiment.numbers import NUMBERS
+from routerlab.experiment.prices import Prices
+from routerlab.experiment.table import listed
 from routerlab.text import user_words
 
 MIN_MODELS = 2
 MIN_INPUTS = 8
+MAX_MODELS = 1_000
+MAX_RESULTS = 20_000_000
 
 
-def build_experiment(rows: pd.DataFrame, notes: tuple[str, ...] = ()) -> Experiment:
+def build_experiment(
+    rows: pd.DataFrame,
+    notes: tuple[str, ...] = (),
+    prices: Prices | None = None,
+    errors: Errors = "missing",
+) -> Experiment:
     """`rows` has text in `id`, `input` and `model`, and floats or NaN in `score` and `cost`."""
+    _check_limits(rows)
     _check_ids(rows)
+    rows, failure_notes = settle_failures(with_costs(rows.reset_index(drop=True), prices), errors)
     rows, repeat_notes = _average_repeats(rows)
+    return _grid(rows, notes + failure_notes + repeat_notes)
+
+
+def repriced(experiment: Experiment, prices: Prices) -> Experiment:
+    before = experiment.rows
+    rows = with_costs(before, prices)
+    if "error" in rows:
+        # A failed call that was scored keeps its score, and any other stays missing.
+        scored = (rows["error"].notna() & rows["score"].notna()).any()
+        rows = settle_failures(rows, "fail" if scored else "missing")[0]
+    fresh = _grid(rows, experiment.source_notes)
+    if len(experiment) + experiment.left_out == before["id"].nunique():
+        return fresh
+    return fresh.take(np.flatnonzero(pd.Index(fresh.ids).isin(experiment.ids)))
+
+
+def _grid(rows: pd.DataFrame, source_notes: tuple[str, ...]) -> Experiment:
     inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
-    score, cost = (
-        rows.pivot(index="id", columns="model", values=column).loc[inputs.index]
-        for column in ("score", "cost")
-    )
+    cells = rows.pivot(index="id", columns="model", values=["score", "cost"]).loc[inputs.index]
+    score, cost = pd.DataFrame(cells["score"]), pd.DataFrame(cells["cost"])
     lacking = score.isna() | cost.isna()
     complete = ~lacking.any(axis="columns")
-    _check_size(score, cost, int(complete.sum()))
+    _check_size(score, cost, int(complete.sum()), source_notes)
 
     models = cost[complete].mean().sort_values(kind="stable").index
     missing = {str(model): int(count) for model, count in lacking.sum().items() if count}
     left_out = int((~complete).sum())
-    notes += repeat_notes + _left_out_notes(left_out, len(inputs), missing)
+    notes = source_notes + cost_notes(rows) + _left_out_notes(left_out, len(inputs), missing)
     if not cost[complete].to_numpy().any():
         notes += ("Every model is free, so routing goes by score alone.",)
     return Experiment(
@@ -46,17 +75,30 @@ def build_experiment(rows: pd.DataFrame, notes: tuple[str, ...] = ()) -> Experim
         left_out=left_out,
         notes=notes,
         rows=rows,
+        source_notes=source_notes,
     )
+
+
+def _check_limits(rows: pd.DataFrame) -> None:
+    models, inputs = rows["model"].nunique(), rows["id"].nunique()
+    if models > MAX_MODELS or models * inputs > MAX_RESULTS:
+        raise RouterlabError(
+            f"The results hold {models:,} models and {inputs:,} inputs, and the limits are "
+            f"{MAX_MODELS:,} models and {MAX_RESULTS:,} pairs of the two. Check that the model "
+            "column is the right one, keep some with models=[...], or load a sample of the inputs."
+        )
 
 
 def _check_ids(rows: pd.DataFrame) -> None:
     for column in rows.columns.intersection(["input", "group"]):
-        counts = rows.groupby("id")[column].nunique(dropna=False)
-        if len(clashing := counts.index[counts > 1]):
+        pairs = rows.drop_duplicates(["id", column])
+        if len(clashing := pairs["id"][pairs["id"].duplicated()].unique()):
+            values = listed(pairs[column][pairs["id"] == clashing[0]], most=2)
+            ignored = {"id" if column == "input" else column: None}
             raise RouterlabError(
-                f"{len(clashing):,} of the ids have more than one {column}, such as "
-                f"{clashing[0]!r}. An id names one input across all models: correct the ids, or "
-                "drop the id column so that inputs are matched by their text."
+                f"{len(clashing):,} of the ids have more than one {column}: {clashing[0]!r} has "
+                f"{values}. An id names one input across all models. Correct the table, or give "
+                f"columns={ignored} to ignore that column."
             )
 
 
@@ -67,16 +109,18 @@ def _average_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]
     whole = rows[["score", "cost"]].notna().all(axis="columns")
     rows = rows[whole | ~whole.groupby([rows["id"], rows["model"]]).transform("any")]
     runs = rows.sort_values(["score", "cost"]).groupby(["id", "model"])
-    measured = rows.columns.intersection(
-        ["score", "cost", "input_tokens", "output_tokens", "latency"]
-    )
+    measured = rows.columns.intersection(NUMBERS)
     merged = runs.first().assign(**{column: runs[column].mean() for column in measured})
+    if "error" in merged:
+        merged["error"] = merged["error"].where(runs["error"].count() == runs.size())
     repeated = int((runs.size() > 1).sum())
     note = f"{repeated:,} results were run more than once, and their runs are averaged."
     return merged.reset_index()[rows.columns], (note,) if repeated else ()
 
 
-def _check_size(score: pd.DataFrame, cost: pd.DataFrame, complete: int) -> None:
+def _check_size(
+    score: pd.DataFrame, cost: pd.DataFrame, complete: int, notes: tuple[str, ...]
+) -> None:
     if len(score.columns) < MIN_MODELS:
         raise RouterlabError(
             f"Routing needs at least {MIN_MODELS} models, and the results hold only "
@@ -90,10 +134,10 @@ def _check_size(score: pd.DataFrame, cost: pd.DataFrame, complete: int) -> None:
         for model, count in absent.sum().items()
         if count
     ]
-    remedy = "Fill these in, or leave out the model that lacks most." if gaps else "Add inputs."
+    remedy = "Fill these in, or choose models with models=[...]." if gaps else "Add inputs."
     raise RouterlabError(
         f"Routing needs at least {MIN_INPUTS} inputs with a score and a cost for every model, and "
-        f"the results hold {complete}.{''.join(gaps)} {remedy}"
+        f"the results hold {complete}.{''.join(gaps)} {' '.join([*notes, remedy])}"
     )
 
 

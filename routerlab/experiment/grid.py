@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from routerlab.experiment.prices import Prices
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
@@ -27,6 +29,7 @@ class Experiment:
     left_out: int  # inputs that some model lacks
     notes: tuple[str, ...]  # what loading did that the user should know
     rows: pd.DataFrame  # every result that was read, those of incomplete inputs too
+    source_notes: tuple[str, ...] = ()  # those of the notes that hold at any price
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -41,6 +44,18 @@ class Experiment:
             cost=self.cost[inputs],
             groups=self.groups[inputs],
         )
+
+    def reprice(self, prices: Prices = "list") -> "Experiment":
+        """The same results at other prices: by default, today's list prices.
+
+        Args:
+            prices: For each model whose costs should change: `(input, output)` in USD per million
+                tokens; a mapping with those keys, `cache_read` and `cache_write`; `{"call": USD}`;
+                the name of a listed model, such as "openai/gpt-4o-mini"; "list"; or 0.
+        """
+        from routerlab.experiment.build import repriced
+
+        return repriced(self, prices)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per complete input and model, in the order of the grid."""

@@ -1,83 +1,89 @@
-"""Reading a table of results, and checking each of its cells."""
+"""The way in for results that exist already."""
 
-import hashlib
-import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.build import build_experiment
+from routerlab.experiment.columns import Columns, check_columns
+from routerlab.experiment.failures import Errors, check_errors
 from routerlab.experiment.grid import Experiment
+from routerlab.experiment.match import Variant, choose_models, choose_variant, match_inputs
+from routerlab.experiment.prices import Prices
+from routerlab.experiment.readers import Reading, Source, read
+from routerlab.experiment.tidy import Layout, tidy
 
-REQUIRED = ("input", "model", "score", "cost")
-OPTIONAL_NUMBERS = ("input_tokens", "output_tokens", "latency")
 
+def load_experiment(
+    source: Source,
+    *,
+    columns: Columns | None = None,
+    models: Sequence[str] | None = None,
+    variant: Variant | None = None,
+    scale: tuple[float, float] | None = None,
+    prices: Prices | None = None,
+    errors: Errors = "missing",
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Experiment:
+    """Load what each model scored and cost on each input.
 
-def load_experiment(source: pd.DataFrame | str | os.PathLike[str]) -> Experiment:
-    """Load results from a DataFrame, or from a CSV, JSON Lines or Parquet file.
+    The plainest source has one row per input and model, with the columns `input`, `model`, `score`
+    and `cost`. Any other column is kept. Inputs that some model lacks are left out, and counted.
 
-    There is one row per input and model, with the columns `input`, `model`, `score` (0 to 1) and
-    `cost`. Optional are `id`, `group`, `input_tokens`, `output_tokens` and `latency`. Any other
-    column is kept. Inputs that some model lacks are left out, and counted.
+    Args:
+        source: A DataFrame; a CSV, Excel, JSON, JSON Lines or Parquet file; the output of
+            promptfoo, Inspect AI or lm-evaluation-harness; a folder, pattern or list of those; or
+            a mapping from each model's name to its results.
+        columns: Your column for a role, as in `{"score": "judge_2"}`. None says there is none.
+        models: The models to keep. In a wide table, their columns.
+        variant: Which prompt to keep, where a model was run with several.
+        scale: The worst and the best possible score, if not 0 and 1.
+        prices: By model, as for `Experiment.reprice`. They replace reported costs.
+        errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
+        decimal: "." or ",", where the table leaves `1,234` in doubt.
+        encoding: Of text files, if not UTF-8.
+        sheet: Which sheet of a workbook to read.
     """
-    table = source if isinstance(source, pd.DataFrame) else _read(Path(source).expanduser())
-    if absent := [column for column in REQUIRED if column not in table]:
-        raise RouterlabError(
-            f"The results have no column for {', '.join(absent)}. They need one row per input and "
-            f"model with {', '.join(REQUIRED)}, and have {', '.join(map(str, table.columns))}."
-        )
-    if table.empty:
-        raise RouterlabError("The results have no rows. Add one row per input and model.")
-    rows = table.reset_index(drop=True)
-    for column in rows.columns.intersection(["input", "model", "id"]):
-        rows[column] = rows[column].astype("str")
-        _refuse(rows, column, rows[column].fillna("").str.strip() == "", "Fill it in.")
-    if "id" not in rows:
-        ids = {text: hashlib.sha256(text.encode()).hexdigest()[:16] for text in set(rows["input"])}
-        rows.insert(0, "id", rows["input"].map(ids))
-    if "group" in rows:
-        rows["group"] = rows["group"].astype("str").replace("", None)
-    for column in rows.columns.intersection(["score", "cost", *OPTIONAL_NUMBERS]):
-        rows[column] = _numbers(rows, column)
-    _refuse(rows, "score", rows["score"] > 1, "Scale scores to run from 0 to 1.")
-    return build_experiment(rows)
+    columns = columns or {}
+    _check_options(columns, models, scale, decimal)
+    check_errors(errors)
+    tables = read(source, Reading(columns, encoding, sheet))
+    check_columns(columns, tables)
+    priced = prices if isinstance(prices, Mapping) else ()
+    layout = Layout(columns, models or priced, decimal, scale)
+    rows = pd.concat((tidy(table, layout) for table in tables), ignore_index=True)
+    rows = match_inputs(choose_variant(choose_models(rows, models), variant, columns))
+    notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
+    return build_experiment(rows, notes, prices, errors)
 
 
 def load_example() -> Experiment:
     """Three SmolLM2 models' real results on 600 short questions of ten kinds."""
-    return load_experiment(Path(__file__).with_name("example.csv"))
+    table = pd.read_csv(Path(__file__).with_name("example.csv"))
+    return load_experiment(table.assign(cost_source="estimated at assumed prices"))
 
 
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        match path.suffix.lower():
-            case ".csv":
-                return pd.read_csv(path, dtype="str", keep_default_na=False)
-            case ".jsonl" | ".ndjson":
-                return pd.read_json(
-                    path, lines=True, dtype=False, convert_dates=False, precise_float=True
-                )
-            case ".parquet":
-                return pd.read_parquet(path)
-    except (OSError, ValueError) as error:
-        raise RouterlabError(f"{path} could not be read: {error}") from error
-    raise RouterlabError(f"{path} is of an unknown type. Save it as .csv, .jsonl or .parquet.")
-
-
-def _numbers(rows: pd.DataFrame, column: str) -> "pd.Series[float]":
-    cells = rows[column].replace("", None)
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    wrong = cells.notna() & ~(np.isfinite(numbers) & (numbers >= 0))
-    _refuse(rows, column, wrong, "Give a number of zero or more, or leave it empty if unknown.")
-    return cells.astype(float)
-
-
-def _refuse(rows: pd.DataFrame, column: str, wrong: "pd.Series[bool]", remedy: str) -> None:
-    if wrong.any():
-        first = int(wrong.argmax())
-        raise RouterlabError(
-            f"The {column} of result {first + 1} (model {rows['model'][first]!r}) is "
-            f"'{rows[column][first]}', one of {wrong.sum():,} such results. {remedy}"
-        )
+def _check_options(columns: object, models: object, scale: object, decimal: object) -> None:
+    if not isinstance(columns, Mapping):
+        raise RouterlabError("columns maps a role to your column, as in {'score': 'my column'}.")
+    match models:
+        case None:
+            pass
+        case [*names] if names and all(isinstance(name, str) for name in names):
+            pass
+        case _:
+            raise RouterlabError(f"models is {models!r}. Give a list of the models' names.")
+    match scale:
+        case None:
+            pass
+        case (Real() as worst, Real() as best) if worst != best:
+            pass
+        case _:
+            raise RouterlabError(f"scale is {scale!r}. Give the worst and the best score: (1, 5).")
+    if decimal not in (None, ".", ","):
+        raise RouterlabError(f"decimal is {decimal!r}. Give '.' or ','.")

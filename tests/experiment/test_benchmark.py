@@ -1,25 +1,17 @@
 import json
-import threading
-from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pandas as pd
 import pytest
 
 import routerlab as rl
 from routerlab.experiment import benchmark
+from tests.experiment.scripted import Server, running
 
 
-@contextmanager
 def serving(folder):
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return running(Server(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)))
 
 
 @pytest.fixture(autouse=True)

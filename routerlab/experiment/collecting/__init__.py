@@ -1,0 +1,1 @@
+"""Running an experiment against OpenAI-compatible endpoints."""

@@ -1,0 +1,114 @@
+"""`collect`: everything is checked before the first call is paid for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from routerlab.errors import RouterlabError
+from routerlab.experiment.build import MIN_INPUTS, MIN_MODELS, build_experiment
+from routerlab.experiment.collecting.caller import Caller
+from routerlab.experiment.collecting.endpoint import Endpoint
+from routerlab.experiment.collecting.judge import Judge
+from routerlab.experiment.collecting.prompts import Item, read_items
+from routerlab.experiment.collecting.run import Run
+from routerlab.experiment.collecting.scoring import (
+    ScoreFunction,
+    by_reference,
+)
+from routerlab.experiment.collecting.store import Store
+from routerlab.experiment.columns import Columns
+from routerlab.experiment.failures import Errors, check_errors
+from routerlab.experiment.grid import Experiment
+from routerlab.experiment.table import listed
+
+
+def collect(
+    inputs: Any,
+    models: Mapping[str, Any],
+    *,
+    score: str | ScoreFunction | Judge,
+    file: str | os.PathLike[str] = "replies.jsonl",
+    max_cost: float = 10.0,
+    concurrency: int = 8,
+    request: Mapping[str, Any] | None = None,
+    errors: Errors = "missing",
+    columns: Columns | None = None,
+    encoding: str | None = None,
+) -> Experiment:
+    """Run every input through every model, and score the replies.
+
+    Each reply is written to `file` as it arrives, and is never paid for again. So run this once
+    more to resume, to add a model or inputs, or to score another way.
+
+    Args:
+        inputs: A list of texts, chat messages or dicts; a DataFrame; or a file. Optional columns
+            are `id`, `group` and `reference`, and any others are kept.
+        models: By name: a base URL; a mapping with `target` (the URL) and any of `model`,
+            `api_key_env`, `price` and `request`; or a fitted router over the other models.
+        score: "exact", "contains" or "number", to compare with `reference`; a function of the
+            reply and the input's row that returns 0 to 1, or None; or a `Judge`.
+        max_cost: In USD, for all the calls in `file`, those of earlier runs and of judges too.
+        concurrency: How many calls may be under way.
+        request: More fields for every request but the judges', such as `{"max_tokens": 200}`.
+        errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
+        columns: Your column for a role, as for `load_experiment`. So is `encoding`.
+    """
+    check_errors(errors)
+    items = read_items(inputs, columns or {}, encoding)
+    _check_plan(items, models, max_cost, concurrency)
+    routers = {name: model for name, model in models.items() if hasattr(model, "predict")}
+    endpoints = [Endpoint.parse(n, m, request or {}) for n, m in models.items() if n not in routers]
+    choices = {name: _choices(name, router, items, endpoints) for name, router in routers.items()}
+    judges = score.models if isinstance(score, Judge) else {}
+    panel = [Endpoint.parse(name, judge, {}) for name, judge in judges.items()]
+    if not (isinstance(score, Judge) or callable(score)):
+        score = by_reference(str(score), [item.row for item in items])
+
+    path = Path(file).expanduser()
+    try:
+        caller = Caller(Store(path), max_cost, concurrency)
+        run = Run(caller, endpoints, score, panel)
+        rows = run.results(items)
+    except OSError as error:
+        if error.filename is None or Path(error.filename) not in (path, *path.parents):
+            raise  # the score function's own
+        raise RouterlabError(
+            f"Replies cannot be kept in {path}: {error.strerror}. Give another name with file=."
+        ) from error
+    routed = [
+        rows[rows["id"].map(chosen) == rows["model"]].assign(routed_to=rows["model"], model=name)
+        for name, chosen in choices.items()
+    ]
+    return build_experiment(pd.concat([rows, *routed]), run.notes(rows), errors=errors)
+
+
+def _check_plan(
+    items: Sequence[Item], models: object, max_cost: object, concurrency: object
+) -> None:
+    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+        raise RouterlabError("models maps each model's name to its base URL, or to a mapping.")
+    if len(models) < MIN_MODELS or len(items) < MIN_INPUTS:
+        raise RouterlabError(
+            f"Routing needs at least {MIN_MODELS} models and {MIN_INPUTS} distinct inputs, and "
+            f"there are {len(models)} and {len(items)}. Add more."
+        )
+    if not isinstance(max_cost, Real) or not float(max_cost) >= 0:
+        raise RouterlabError(f"max_cost is {max_cost!r}. Give an amount in USD, or math.inf.")
+    if not isinstance(concurrency, int) or concurrency < 1:
+        raise RouterlabError(f"concurrency is {concurrency!r}. Give a whole number, 1 or more.")
+
+
+def _choices(
+    name: str, router: Any, items: Sequence[Item], endpoints: Sequence[Endpoint]
+) -> dict[str, str]:
+    """The router's model for each id. It gets that model's result, and makes no call."""
+    chosen = list(router.predict([item.row["input"] for item in items]))
+    if absent := set(chosen) - {endpoint.name for endpoint in endpoints}:
+        raise RouterlabError(
+            f"The router {name!r} chooses {listed(sorted(absent))}. Add each to models."
+        )
+    return {item.row["id"]: model for item, model in zip(items, chosen, strict=True)}

@@ -1,0 +1,130 @@
+"""Asking every model every input, and scoring the replies."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from routerlab.experiment.collecting.caller import Caller, Outcome, Question
+from routerlab.experiment.collecting.endpoint import Endpoint
+from routerlab.experiment.collecting.judge import Judge, read_rating
+from routerlab.experiment.collecting.prompts import Item
+from routerlab.experiment.collecting.scoring import (
+    ScoreFunction,
+    checked_score,
+    references,
+)
+from routerlab.experiment.collecting.store import Call
+from routerlab.experiment.match import FIRST
+from routerlab.experiment.numbers import NUMBERS
+
+RESULT = ("model", *NUMBERS, "cost_source", "reply", "cut_off", "error", "routed_to", "variant")
+
+
+class Run:
+    def __init__(
+        self,
+        caller: Caller,
+        endpoints: Sequence[Endpoint],
+        score: ScoreFunction | Judge,
+        panel: Sequence[Endpoint],
+    ) -> None:
+        self.caller, self.endpoints, self.score, self.panel = caller, endpoints, score, panel
+        self.unread: Counter[str] = Counter()  # by judge
+
+    def results(self, items: Sequence[Item]) -> pd.DataFrame:
+        calls = len(items) * len(self.endpoints) * (1 + len(self.panel))
+        with ExitStack() as stack:
+            self.bar = stack.enter_context(
+                tqdm(desc="Collecting", total=calls, unit="call", delay=1)
+            )
+            for endpoint in (*self.endpoints, *self.panel):
+                stack.enter_context(endpoint.client)
+            rows = pd.DataFrame([row for block in self._blocks(items) for row in self._run(block)])
+        rows = rows.astype(dict.fromkeys(rows.columns.intersection(NUMBERS), float))
+        rows = rows.reindex(columns=[*FIRST, *rows.columns.difference(FIRST, sort=False)])
+        return rows.drop(columns=[c for c in rows.columns[len(FIRST) :] if rows[c].isna().all()])
+
+    def notes(self, rows: pd.DataFrame) -> tuple[str, ...]:
+        notes = []
+        if self.caller.capped:
+            notes.append(
+                f"Collecting stopped at max_cost={self.caller.budget.cap:g}, with "
+                f"${self.caller.store.spent:.3g} spent over all runs. "
+                "Raise max_cost and run it again to go on."
+            )
+        if self.unread:
+            counts = ", ".join(
+                f"{count:,} from {judge}" for judge, count in sorted(self.unread.items())
+            )
+            notes.append(f"Some ratings failed or could not be read, and do not count: {counts}.")
+        if "cut_off" in rows and len(cut := rows["model"][rows["cut_off"].eq(True)]):
+            counts = ", ".join(f"{n:,} of {model}" for model, n in cut.value_counts().items())
+            notes.append(f"Some replies were cut off at the token limit: {counts}.")
+        return tuple(notes)
+
+    def _blocks(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        """Each block is finished before the next, so that a stop leaves complete inputs."""
+        done = 0
+        while done < len(items):
+            size = max(self.caller.concurrency, done // 4)
+            yield items[done : done + size]
+            done += size
+
+    def _run(self, block: Sequence[Item]) -> list[dict[str, Any]]:
+        pairs = [(endpoint, item) for endpoint in self.endpoints for item in block]
+        outcomes = self._ask([Question(e, item.row["id"], item.messages) for e, item in pairs])
+        rows = [_row(*pair, outcome) for pair, outcome in zip(pairs, outcomes, strict=True)]
+        answered = [
+            (row, item) for row, (_, item) in zip(rows, pairs, strict=True) if "reply" in row
+        ]
+        if isinstance(self.score, Judge):
+            self._judge(self.score, answered)
+            self.bar.update((len(rows) - len(answered)) * len(self.panel))
+        else:
+            for row, item in answered:
+                row["score"] = checked_score(self.score, row["reply"], item.row)
+        return rows
+
+    def _judge(self, judge: Judge, answered: Sequence[tuple[dict[str, Any], Item]]) -> None:
+        material = [
+            (row["id"], judge.messages(item.messages, row["reply"], references(item.row)))
+            for row, item in answered
+        ]
+        outcomes = self._ask([Question(member, *one) for member in self.panel for one in material])
+        for position, (row, _) in enumerate(answered):
+            own = outcomes[position :: len(answered)]
+            if None in own:
+                continue  # the cap came before the whole panel had rated it
+            ratings = list(map(_rating, own))
+            self.unread.update(
+                m.name for m, r in zip(self.panel, ratings, strict=True) if r is None
+            )
+            if readable := [rating for rating in ratings if rating is not None]:
+                row["score"] = fmean(readable)
+
+    def _ask(self, questions: Sequence[Question]) -> list[Outcome]:
+        def tick() -> None:
+            self.bar.set_postfix_str(f"${self.caller.store.spent:.4f} spent", refresh=False)
+            self.bar.update()
+
+        return self.caller.ask(questions, tick)
+
+
+def _rating(outcome: Outcome) -> float | None:
+    return read_rating(outcome.reply) if isinstance(outcome, Call) and not outcome.cut_off else None
+
+
+def _row(endpoint: Endpoint, item: Item, outcome: Outcome) -> dict[str, Any]:
+    row = {f"{k} (unused)" if k in RESULT else k: value for k, value in item.row.items()}
+    row |= {"model": endpoint.name, "score": math.nan, "cost": math.nan}
+    if not isinstance(outcome, Call):
+        return row | {"error": outcome}
+    cost, source = endpoint.cost(item.messages, outcome)
+    return row | asdict(outcome) | {"cost": cost, "cost_source": source}

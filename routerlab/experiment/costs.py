@@ -1,0 +1,101 @@
+"""Costs from prices, and a record of which costs were estimated."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from routerlab.errors import RouterlabError
+from routerlab.experiment.numbers import TOKENS
+from routerlab.experiment.prices import FORMS, Price, Prices, given_price, list_price
+from routerlab.experiment.table import listed
+
+CHARACTERS_PER_TOKEN = 4
+REPORTED = "reported"
+
+
+def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
+    """Cost the models that `prices` names, and at list prices those that reported no cost."""
+    source = pd.Series(REPORTED, rows.index, dtype="str")
+    if "cost_source" in rows:
+        source = rows["cost_source"].astype("str").replace("", None).fillna(source)
+    cost = rows["cost"].copy()
+    # A router that took part pays what the model it chose does.
+    billed = rows["routed_to"].replace("", None) if "routed_to" in rows else rows["model"]
+    models = rows.groupby(billed.fillna(rows["model"]))
+    given = _by_model(prices, list(map(str, models.size().index)))
+    unpriced = []
+    for name, positions in models.indices.items():
+        model = str(name)
+        if model not in given and cost.iloc[positions].notna().any():
+            continue
+        own = rows.iloc[positions]
+        counted = own[own.columns.intersection(TOKENS)].notna().to_numpy().any()
+        price: Price | None
+        if model in given:
+            price = given_price(model, given[model], tokens_known=bool(counted))
+        else:
+            price = list_price(model) if counted else None
+        if price:
+            cost.loc[own.index], source.loc[own.index] = _estimate(model, own, price)
+        elif own["score"].notna().any():
+            unpriced.append(model)
+    if unpriced:
+        raise RouterlabError(
+            f"The results have no cost for {listed(unpriced)}, and a missing cost is not zero. "
+            f"Give prices={{{unpriced[0]!r}: PRICE, ...}}. {FORMS}. If a column holds the cost, "
+            "name it with columns={'cost': 'its name'}."
+        )
+    return rows.assign(cost=cost, cost_source=source.where(cost.notna()))
+
+
+def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
+    """One sentence for each way in which costs were estimated."""
+    if "cost_source" not in rows:
+        return ()
+    counts = rows.groupby(["cost_source", "model"]).size().unstack(fill_value=0)
+    totals, notes = counts.sum().to_dict(), []
+    for source, count in counts.iterrows():
+        if str(source).startswith("estimated"):
+            models = ", ".join(
+                str(model) if n == totals[model] else f"{model} ({n:,} of {totals[model]:,})"
+                for model, n in count[count > 0].items()
+            )
+            notes.append(
+                f"Costs are {source}{'' if count.to_dict() == totals else f' for {models}'}."
+            )
+    return tuple(notes)
+
+
+def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
+    if prices == "list":
+        return dict.fromkeys(models, "list")
+    if not isinstance(prices, Mapping | None):
+        raise RouterlabError(f"prices is {prices!r}. Give 'list', or a price by model. {FORMS}.")
+    if unknown := [model for model in prices or {} if model not in models]:
+        raise RouterlabError(f"prices= names {listed(unknown)}. The models are {listed(models)}.")
+    return prices or {}
+
+
+def _estimate(model: str, rows: pd.DataFrame, price: Price) -> tuple[Any, Any]:
+    """Each row's cost and its source. Tokens that were not counted follow from the texts."""
+    sent, received, total, read, written = (c for _, c in rows.reindex(columns=TOKENS).items())
+    sent, received = sent.fillna(total - received), received.fillna(total - sent)
+    guessed = (sent.isna() | received.isna()) & price.by_token
+    if guessed.any():
+        asked, replied = (
+            texts.astype("str").str.len() / CHARACTERS_PER_TOKEN
+            for _, texts in rows.reindex(columns=["input", "reply"]).items()
+        )
+        # A total includes the system prompt, which the input's text does not.
+        received = received.fillna(replied.clip(upper=total)).fillna((total - asked).clip(lower=0))
+        sent = sent.fillna(total - received).fillna(asked)
+    cost = price.cost(sent, received, read.fillna(0), written.fillna(0))
+    if np.isnan(cost).all():
+        raise RouterlabError(
+            f"{model!r} is priced by the token, and its results hold no token counts or replies. "
+            "Name them with columns={'input_tokens': ..., 'output_tokens': ...}, or give its "
+            "price as {'call': USD}."
+        )
+    return cost, np.where(guessed, *(price.source(from_lengths=g) for g in (True, False)))

@@ -1,0 +1,98 @@
+"""The text and the id of each input."""
+
+import ast
+import contextlib
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from routerlab.experiment.table import Table
+from routerlab.text import Prompt, user_words
+
+MAX_CHARACTERS = 4_000_000  # about a million tokens
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content)["']""")
+
+
+def as_prompt(cell: Any) -> Prompt:
+    """A cell as text or as chat messages, which a CSV holds as JSON or as Python wrote them."""
+    if isinstance(cell, str) and _MESSAGES.match(cell):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+                if _are_messages(messages := parse(cell)):
+                    return list(messages)
+    if isinstance(cell, Mapping | list | tuple | np.ndarray):
+        cell = json.loads(json.dumps(cell, default=_as_json))
+        if _are_messages(messages := [cell] if isinstance(cell, Mapping) else cell):
+            return messages
+        if isinstance(cell, list) and all(isinstance(turn, str) for turn in cell):
+            return "\n".join(cell)
+        return json.dumps(cell, ensure_ascii=False)
+    return as_text(cell)
+
+
+def as_text(cell: object) -> str:
+    """Spreadsheets and pandas store the whole number 7 as 7.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None or cell is pd.NA or cell != cell else str(cell)
+
+
+def as_labels(cells: pd.Series) -> "pd.Series[str]":
+    """Ids and names as text without padding, NaN where empty."""
+    texts = cells if cells.dtype == "str" else cells.astype(object).map(as_text).astype("str")
+    texts = texts.str.strip()
+    return texts.where(texts != "")
+
+
+def read_inputs(table: Table, column: str) -> pd.DataFrame:
+    """For each row: the whole `prompt`, the user's words as `input`, and a `digest`."""
+    cells = table.frame[column]
+    if cells.dtype == "str":
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        values = distinct.tolist()
+    else:
+        codes, values = np.arange(len(cells)), cells.tolist()
+    too_long = np.array([isinstance(v, str) and len(v) > MAX_CHARACTERS for v in values], bool)
+    table.refuse(
+        cells,
+        pd.Series(too_long[codes], cells.index),
+        f"It is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.",
+    )
+    prompts = list(map(as_prompt, values))
+    texts = [_legal(p) if isinstance(p, str) else user_words(p)[:MAX_CHARACTERS] for p in prompts]
+    inputs = pd.DataFrame(
+        {
+            "prompt": pd.Series(prompts, dtype=object),
+            "input": pd.Series([text if text.strip() else None for text in texts], dtype="str"),
+            "digest": pd.Series(map(_digest, prompts, texts), dtype="str"),
+        }
+    )
+    return inputs.take(codes).set_axis(cells.index)
+
+
+def _digest(prompt: Prompt, text: str) -> str:
+    """Equal for texts that differ only in how a program saved them."""
+    if not isinstance(prompt, str):
+        # Two conversations that end in the same words are two inputs. A stored reply is no part.
+        turns = [message.get("content") for message in prompt if message["role"] == "user"]
+        text = json.dumps(turns, sort_keys=True) if len(turns) > 1 else text
+    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\xa0", " ").strip()
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _legal(text: str) -> str:
+    return text.encode(errors="replace").decode()  # JSON allows lone surrogates, and Arrow does not
+
+
+def _are_messages(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
+def _as_json(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)

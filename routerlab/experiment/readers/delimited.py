@@ -1,0 +1,43 @@
+"""CSV, with commas, semicolons, tabs or bars."""
+
+import csv
+from collections.abc import Iterator
+from itertools import islice
+from typing import TextIO
+
+from routerlab.errors import RouterlabError
+from routerlab.experiment.columns import Columns
+from routerlab.experiment.readers.cells import HEAD, below_header, find_header, header_likeness
+from routerlab.experiment.table import Table
+
+SEPARATORS = ",;\t|"
+csv.field_size_limit(2**31 - 1)  # the default is shorter than a long prompt
+
+
+def read_delimited(file: TextIO, place: str, columns: Columns) -> Table:
+    """The separator is the one under which some early row looks most like a header."""
+    lines = list(islice(file, HEAD)) or [""]
+    heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in SEPARATORS}
+    headers = {mark: find_header(head, columns) for mark, head in heads.items()}
+    mark = max(SEPARATORS, key=lambda m: header_likeness(heads[m][headers[m]], columns))
+    header, above = heads[mark][headers[mark]], headers[mark] + 1
+    # Spaces after a separator are padding if the header has them too, and otherwise text.
+    padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
+    file.seek(0)
+    top = csv.reader(file, delimiter=mark, skipinitialspace=padded)
+    header = next(islice(top, above - 1, None), [])
+    rows = csv.reader(file, delimiter=mark, skipinitialspace=padded, strict=not padded)
+    frame = below_header(header, _checked(rows, above, place), above + 1, place, "str")
+    return Table(frame, place)
+
+
+def _checked(rows: Iterator[list[str]], number: int, place: str) -> Iterator[list[str]]:
+    try:
+        for row in rows:
+            number += 1
+            yield row
+    except csv.Error as error:
+        raise RouterlabError(
+            f"In {place}, row {number + 1} opens a quote that does not close at the end of its "
+            'cell. Put the whole cell in quotes, and double those inside it: "Say ""hi"" twice".'
+        ) from error
