@@ -21,22 +21,24 @@ _TAGS = (
 _WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in _TAGS} | {
     "# AGENTS.md instructions": "</INSTRUCTIONS>"
 }
+_TAG = re.compile(f"<(?:{'|'.join(_TAGS)})>")  # one fixed first character makes a search fast
 _OPENING = re.compile("|".join(map(re.escape, _WRAPPERS)))
 # What they put in the user's mouth, as a whole part of a message: how each begins.
-_INSERTED = (
-    "This session is being continued from a previous conversation",
-    "Another language model started to solve this problem",
-    "Base directory for this skill:",
-    "[Request interrupted by user",
-    "Continue if you have next steps",
+_INSERTED = re.compile(
+    r"This session is being continued from a previous conversation"  # Claude Code
+    r"|Base directory for this skill:|Stop hook feedback:|\[Request interrupted by user"
+    r"|Another language model started to solve this problem"  # Codex
+    r"|Continue if you have next steps|What did we do so far\?$"  # OpenCode
+    r"|\[CONTEXT COMPACTION"  # Hermes
 )
 
 
 def user_words(prompt: Prompt) -> str:
     """The user's own latest words in a text or a list of chat messages; "" if there are none."""
     if isinstance(prompt, str):
+        words = _unwrapped(prompt).strip()
         # A lone surrogate is legal in JSON, and fatal to tokenizers.
-        return _unwrapped(prompt).strip().encode(errors="replace").decode()
+        return words if words.isascii() else words.encode(errors="replace").decode()
     for message in reversed(prompt):
         if words := message_words(message):
             return words
@@ -47,15 +49,19 @@ def message_words(message: object) -> str:
     """What the user wrote in one message of any protocol; "" for other roles and tool results."""
     if not isinstance(message, Mapping) or message.get("role") != "user":
         return ""
-    content = message.get("content")
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
-    own = (text for text in texts if isinstance(text, str) and not text.startswith(_INSERTED))
+    own = (text for text in content_texts(message.get("content")) if not _INSERTED.match(text))
     return user_words("\n".join(own))
 
 
+def content_texts(content: object) -> list[str]:
+    """The texts in a message's content, which is one text or a list of parts."""
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+    return [text for text in texts if isinstance(text, str)]
+
+
 def _unwrapped(text: str) -> str:
-    if "<" not in text:  # far quicker than the search, on a long text
+    if "<" not in text or not (_TAG.search(text) or "</INSTRUCTIONS>" in text):
         return text
     kept, position = [], 0
     unclosed: set[str] = set()  # never searched for twice, which keeps this linear

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from routerlab.config.files import FILE_NAME, find_config, load_config, read_yaml
+from routerlab.config.files import FILE_NAME, find_config, load_config, read_keys
 from routerlab.config.plan import Endpoints, checked_endpoints, describe, origins, plan
 from routerlab.config.saved import (
     MANIFEST,
@@ -92,7 +92,7 @@ def _save(router: Router[Any], folder: Path, given: dict[str, dict[str, Any]]) -
     endpoints = json.loads(json.dumps(earlier | given, default=str))
     keys = plan(router.policy, endpoints, last["variables"])
 
-    document: Any = read_yaml(file, _yaml()) if file.exists() else {}
+    document: Any = read_keys(file, _yaml().load) if file.exists() else {}
     if document:
         Config.check(document, file)
         _merge(document, last["keys"], keys, given)

@@ -1,6 +1,8 @@
 """Finding a config and reading it."""
 
+import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,9 @@ def find_config(given: str | os.PathLike[str] | None = None) -> Path | None:
 def load_config(path: Path | None) -> Config:
     if path is None:
         return kev_router_config({}, "The environment")
-    keys = read_yaml(path, YAML(typ="safe", pure=True))
+    keys = read_keys(
+        path, json.loads if path.suffix == ".json" else YAML(typ="safe", pure=True).load
+    )
     config = Config.check(keys, path) if keys.get("format") else kev_router_config(keys, path)
     # Paths are relative to the file, so that its folder can be moved.
     if config.router:
@@ -48,16 +52,17 @@ def load_config(path: Path | None) -> Config:
     return config
 
 
-def read_yaml(path: Path, yaml: YAML) -> dict[str, Any]:
+def read_keys(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
     """The keys of a YAML or JSON file."""
     try:
-        keys = yaml.load(path.read_bytes())
+        keys = parse(path.read_bytes())
     except OSError as error:
         raise RouterlabError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except (YAMLError, ValueError, RecursionError) as error:
         # The parser's message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}, column {mark.column + 1}" if mark else "its encoding"
+        line = mark.line + 1 if mark else getattr(error, "lineno", None)
+        where = f"line {line}" if line else "its encoding"
         raise RouterlabError(
             f"{path} is not valid YAML or JSON ({type(error).__name__}). Check {where}."
         ) from None

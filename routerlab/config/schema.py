@@ -23,7 +23,7 @@ def _variable_name(name: str) -> str:
 
 
 def _url(text: str) -> str:
-    if "$" not in text and not web_url(text):
+    if text and "$" not in text and not web_url(text):
         raise ValueError("give a URL that starts with http:// or https://")
     return text
 
@@ -110,7 +110,7 @@ class Route(Section):
     def key(self) -> str:
         return os.environ.get(self.api_key_env or "", "").strip()
 
-    @property
+    @cached_property
     def remote(self) -> bool:
         return self.url is not None and is_remote(self.url)
 
@@ -161,6 +161,8 @@ class Config(Section):
                 raise ValueError(f"{key}: {name!r} is not one of the routes {list(self.routes)}")
         if sum(map(bool, (self.router, self.kev.checkpoint, self.kev_url))) > 1:
             raise ValueError("keep only one of router, kev.checkpoint and kev_url")
+        if self.kev_url and not self.kev_address:
+            raise ValueError("kev_url: set the environment variable that it names to a URL")
         return self
 
     @property

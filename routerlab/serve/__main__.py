@@ -54,7 +54,13 @@ def serve(given: str | None, host: str, port: int | None) -> None:
     decider.loaded.wait(0 if config.kev.checkpoint else LOADING_WAIT_S)
     with listen(host, config.listen_port if port is None else port) as listener:
         heading = f"Serving {path or 'the environment'} at {base_url(listener)}"
-        print(heading, describe_decider(config), *describe_routes(config), sep="\n", flush=True)
+        print(
+            heading,
+            describe_decider(config, decider),
+            *describe_routes(config),
+            sep="\n",
+            flush=True,
+        )
         create_server(Revision(config, decider), access).run([listener])
 
 

@@ -1,5 +1,6 @@
 """Who may use the endpoint, and which of a client's credentials may travel further."""
 
+import functools
 import hmac
 import os
 from collections.abc import Mapping
@@ -40,9 +41,10 @@ class Access:
 
     def _is_token(self, value: str) -> bool:
         bearer = value[7:].strip() if value[:7].lower() == "bearer " else value
-        return hmac.compare_digest(bearer.encode("latin-1"), self._token.encode())
+        return hmac.compare_digest(bearer.encode(), self._token.encode())
 
 
+@functools.lru_cache(64)
 def _local(text: str) -> bool:
     url = web_url(text)
     return url is not None and is_loopback(url.host)

@@ -22,7 +22,7 @@ REMOTE_CALLS = 64
 class Adviser:
     advise: Callable[[str], Choice]
     threads: int
-    local: bool = True  # its speed can be measured at start without sending text anywhere
+    url: str | None = None  # where it sends the text; None if it works in this process
 
 
 def load_adviser(config: Config) -> Adviser:
@@ -41,7 +41,8 @@ def router_adviser(router: "Router[Any]", config: Config) -> Adviser:
         decision = router.route(text)
         return Choice(decision.model, decision.source, decision.confidence)
 
-    return Adviser(advise, os.cpu_count() or 1)
+    url = getattr(getattr(router, "kev", None), "url", None)
+    return Adviser(advise, REMOTE_CALLS if url else os.cpu_count() or 1, url)
 
 
 def _kev_adviser(config: Config) -> Adviser:
@@ -68,7 +69,7 @@ def _kev_adviser(config: Config) -> Adviser:
             raise RouterlabError("kev chose a route that it was not offered.")
         return choice
 
-    return Adviser(advise, 1) if config.kev.checkpoint else Adviser(advise, REMOTE_CALLS, False)
+    return Adviser(advise, REMOTE_CALLS if kev.url else 1, kev.url)
 
 
 def _kev_choice(reply: Json) -> Choice:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from routerlab.config.urls import shown
@@ -69,11 +70,14 @@ class Gate:
         try:
             if scope["type"] == "http":
                 request = Request(scope)
-                request.state.keys = self.access.admit(request.headers)
+                request.state.headers = _headers(scope)
+                request.state.keys = self.access.admit(request.state.headers)
             await self.app(scope, receive, send)
         except Refusal as refusal:
             protocol = MESSAGES if MESSAGES.path in scope["path"] else CHAT
             await error_response(protocol, refusal)(scope, receive, send)
+        except ClientDisconnect:
+            pass  # it left while sending its body
 
 
 @dataclass
@@ -86,6 +90,15 @@ class Forward:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.endpoint.forward(self.protocol, self.path, Request(scope, receive), send)
+
+
+def _headers(scope: Scope) -> dict[str, str]:
+    """Decoded as aiohttp will encode them again, with the values of a repeated one joined."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode(), raw_value.decode(errors="replace")
+        headers[name] = f"{headers[name]},{value}" if name in headers else value
+    return headers
 
 
 def _models(names: list[str]) -> Json:

@@ -1,14 +1,14 @@
 """What a request is, as far as routing cares: whose it is, what it says and what it needs."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal
 
 from routerlab.serve import clients
-from routerlab.serve.protocols import Json, Protocol, objects
-from routerlab.text import message_words
+from routerlab.serve.digests import digest
+from routerlab.serve.protocols import INSTRUCTING, Json, Protocol, objects
+from routerlab.text import content_texts, message_words
 
 ROUTE_HEADER = "x-routerlab-route"
 TOKENS_PER_IMAGE = 1500
@@ -41,22 +41,25 @@ class Ask:
         side: bool = False,
     ) -> None:
         self.protocol, self.body, self.owner = protocol, body, owner
-        # Header bytes arrive as Latin-1, and a route's name may be any text.
-        self.selected = headers.get(ROUTE_HEADER, "").encode("latin-1").decode(errors="replace")
+        self.selected = headers.get(ROUTE_HEADER)
         self.thread = clients.thread(headers, body)
         self.tools = bool(body.get("tools") or body.get("functions"))
         self.handles = protocol.carried(body)[:KEYS_LOOKED_UP]
 
         self.turns: list[str] = []  # the user's own words, oldest first
+        self._said: list[list[str]] = [[]]  # in a thread: all the text that each turn added
         self.kind = "continuation"
         latest: Json = {}
         for message in protocol.history(body):
+            if self.thread and message.get("role") in ("user", "assistant"):
+                self._said[-1] += content_texts(message.get("content"))
             if words := message_words(message):
                 self.turns.append(words)
+                self._said.append([])
                 self.kind, latest = "input", message
             elif not _is_aside(message):
                 self.kind, latest = "continuation", {}
-        if side or clients.is_side_call(headers, body, latest):
+        if side or clients.is_side_call(protocol, headers, body, latest):
             self.kind = "side"
 
     @property
@@ -102,10 +105,12 @@ class Ask:
     def turn_keys(self) -> list[str]:
         """One per turn, latest first, each standing for all that the user had said by then.
 
-        So two conversations that open alike part as soon as their words do.
+        So two conversations that open alike part as soon as their words do, and words that
+        come again after a compaction are not taken for the earlier ones.
         """
         key = digest(self.owner, self.thread, self.body.get("previous_response_id"))
-        keys = [key := digest(key, words) for words in self.turns]
+        steps = self._said[:-1] if self.thread else [[words] for words in self.turns]
+        keys = [key := digest(key, *texts) for texts in steps]
         return keys[: -KEYS_LOOKED_UP - 1 : -1] + keys[:-KEYS_LOOKED_UP][:1]
 
     @cached_property
@@ -125,22 +130,18 @@ class Ask:
     @property
     def keys(self) -> list[str]:
         """Where to look for this request's conversation, the surest first."""
-        return self.handle_keys(self.handles) + self.turn_keys + self.thread_keys
-
-
-def digest(*parts: object) -> str:
-    state = hashlib.sha256()
-    for part in parts:
-        state.update(b"%d:" % len(text := str(part)))
-        state.update(text.encode(errors="surrogatepass"))
-    return state.hexdigest()[:32]
+        # An earlier turn may be all that compaction has kept of the past, so the thread knows
+        # better. Without tools, though, the thread may last have heard from an unmarked errand.
+        sure = 1 if self.tools or self.kind != "input" else 2
+        turns, thread = self.turn_keys, self.thread_keys
+        return self.handle_keys(self.handles) + turns[:sure] + thread + turns[sure:]
 
 
 def _is_aside(message: Json) -> bool:
     """Whether a message with no words of the user's leaves it the model's turn to answer them."""
     role, content = message.get("role"), message.get("content")
     results = any(part.get("type") == "tool_result" for part in objects(content))
-    return role in ("system", "developer") or (role == "user" and not results)
+    return role in INSTRUCTING or (role == "user" and not results)
 
 
 def _leans(words: str) -> bool:

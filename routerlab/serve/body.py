@@ -1,12 +1,14 @@
 """A request's body: read within limits, and changed only as a route asks."""
 
 import asyncio
+import codecs
+import functools
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Callable
-from typing import NoReturn
 
 import orjson
 import pydantic_core
@@ -51,25 +53,22 @@ def _check_size(size: int) -> None:
 
 
 def parse(raw: bytes) -> Json:
+    read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
     try:
         try:
-            body = pydantic_core.from_json(raw, allow_inf_nan=False, cache_strings="keys")
-        except ValueError as error:
-            if "recursion limit" in str(error):
-                raise RecursionError from None
-            # Half a surrogate pair is valid JSON, and clients that cut text do send it.
-            body = json.loads(raw, parse_constant=_not_json)
-    except RecursionError:
-        raise Refusal(400, f"The body is nested more than {MAX_DEPTH} levels deep.") from None
+            body = read(raw)
+        except ValueError:
+            # Half a surrogate pair is valid JSON, and clients that cut text do send it. Only the
+            # standard parser takes it, and that has no limits: so first check all the rest.
+            read(re.sub(rb"\\u[dD]", rb"\\u0", raw.removeprefix(codecs.BOM_UTF8)))
+            body = json.loads(raw)
     except ValueError as error:
-        raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+        raise Refusal(
+            400, f"The body must be JSON, at most {MAX_DEPTH} levels deep: {error}."
+        ) from None
     if not isinstance(body, dict):
         raise Refusal(400, "The body must be a JSON object.")
     return body
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON number")
 
 
 def body_for(route: Route, body: Json, raw: bytes) -> bytes:

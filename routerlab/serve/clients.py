@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping
 
 from routerlab.serve.body import output_limit
-from routerlab.serve.protocols import Json, dig, objects
-from routerlab.text import message_words
+from routerlab.serve.protocols import Json, Protocol, dig
+from routerlab.text import content_texts, message_words
 
 SESSION_HEADERS = (
     *("x-routerlab-session", "x-claude-code-session-id", "session-id", "session_id"),
@@ -17,12 +17,14 @@ AGENT_HEADERS = ("x-claude-code-agent-id", "thread-id", "thread_id")
 SIDE_KINDS = ("auxiliary", "compaction", "prewarm", "memory", "compact", "memory_consolidation")
 # Titles and summaries, from clients that do not mark them: how their instructions begin.
 SIDE_OPENINGS = (
-    "CRITICAL: Respond with TEXT ONLY",
+    "CRITICAL: Respond with TEXT ONLY",  # Claude Code
     "Your task is to create a detailed summary of the conversation",
-    "[SUGGESTION MODE",
-    "You are performing a CONTEXT CHECKPOINT COMPACTION",
+    "You are a helpful AI assistant tasked with summarizing conversations",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",  # Codex
+    "You are a title generator. You output ONLY",  # OpenCode
     "Generate a title for this conversation",
     "Provide a detailed prompt for continuing our conversation above",
+    "Generate a short, descriptive title (3-7 words)",  # Hermes
     "You are a summarization agent creating a context checkpoint",
 )
 PROBE_LENGTH = 16  # a longer question with a one-token answer is real work, such as labelling
@@ -35,7 +37,7 @@ def thread(headers: Mapping[str, str], body: Json) -> str | None:
     return json.dumps([session, agent]) if session or agent else None
 
 
-def is_side_call(headers: Mapping[str, str], body: Json, latest: Json) -> bool:
+def is_side_call(protocol: Protocol, headers: Mapping[str, str], body: Json, latest: Json) -> bool:
     """Whether this is the client's own errand: a title, a summary, a probe.
 
     `latest` is the user's message that waits for an answer, or is empty.
@@ -47,10 +49,10 @@ def is_side_call(headers: Mapping[str, str], body: Json, latest: Json) -> bool:
         _inside(headers.get(turn) or dig(body, "client_metadata", turn), "request_kind"),
     )
     # An errand can be added to the user's own message, as its last part.
-    texts = [latest.get("content"), *(part.get("text") for part in objects(latest.get("content")))]
+    texts = content_texts(latest.get("content")) + content_texts(protocol.instructions(body))
     return (
         any(mark in SIDE_KINDS for mark in marks)
-        or any(isinstance(text, str) and text.startswith(SIDE_OPENINGS) for text in texts)
+        or any(text.startswith(SIDE_OPENINGS) for text in texts)
         or (output_limit(body) == 1 and len(message_words(latest)) <= PROBE_LENGTH)
     )
 

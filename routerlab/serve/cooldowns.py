@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Hashable, Mapping
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -12,34 +13,43 @@ BY_STATUS_S = {401: 60, 403: 60, 429: 15}
 LONGEST_S = 3600
 
 
+class Cooling(NamedTuple):
+    since: float  # a call that started before this can neither end it nor shorten it
+    until: float
+    probes: int = 0
+
+    @property
+    def backoff(self) -> float:
+        return BACKOFF_S[min(self.probes, len(BACKOFF_S) - 1)]
+
+
 class Cooldowns:
     def __init__(self) -> None:
-        # When each may be tried again, and how many probes it has failed.
-        self._cooling: LRUCache[Hashable, tuple[float, int]] = LRUCache(10_000)
+        self._cooling: LRUCache[Hashable, Cooling] = LRUCache(10_000)
 
     def admit(self, key: Hashable, now: float) -> bool:
         """Whether to try. When a cooldown ends, one request probes while the others keep away."""
-        if key not in self._cooling:
+        if not (cooling := self._cooling.get(key)):
             return True
-        until, probes = self._cooling[key]
-        if now >= until:
-            self._cooling[key] = (now + _backoff(probes), probes + 1)
-        return now >= until
+        if now >= cooling.until:
+            self._cooling[key] = Cooling(now, now + cooling.backoff, cooling.probes + 1)
+        return now >= cooling.until
 
-    def succeeded(self, key: Hashable) -> None:
-        self._cooling.pop(key, None)
+    def succeeded(self, key: Hashable, started: float) -> None:
+        if key in self._cooling and started >= self._cooling[key].since:
+            del self._cooling[key]
 
-    def failed(
-        self, key: Hashable, now: float, status: int | None, headers: Mapping[str, str]
-    ) -> None:
-        _, probes = self._cooling.get(key, (now, 0))
-        wait = retry_after(headers)
-        if wait is None:
-            wait = BY_STATUS_S.get(status or 0) or _backoff(probes)
-        self._cooling[key] = (now + wait, probes)
+    def failed(self, key: Hashable, started: float, now: float, wait: float | None) -> None:
+        """Without a `wait`, it doubles with each probe that fails."""
+        cooling = self._cooling.get(key, Cooling(started, now))
+        until = now + (cooling.backoff if wait is None else wait)
+        if started < cooling.since:
+            until = max(until, cooling.until)
+        self._cooling[key] = Cooling(now, until, cooling.probes)
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def waiting_time(status: int | None, headers: Mapping[str, str]) -> float | None:
+    """The seconds that a provider asks for, or that its status calls for."""
     readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
@@ -48,8 +58,4 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     for seconds in readings:
         with contextlib.suppress(KeyError, ValueError, OverflowError):
             return min(LONGEST_S, max(0.0, seconds()))
-    return None
-
-
-def _backoff(probes: int) -> float:
-    return BACKOFF_S[min(probes, len(BACKOFF_S) - 1)]
+    return BY_STATUS_S.get(status or 0)

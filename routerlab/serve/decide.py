@@ -73,7 +73,7 @@ def decide(
 ) -> Plan:
     choice = _settled(ask, pin, config, now) or _advised(ask, pin, advice, config)
     routes = config.chain(choice.route)
-    if pin and (ask.signed or ask.handles or (ask.kind != "input" and choice.source == "cache")):
+    if pin and (ask.signed or ask.handles or (_goes_on(ask, pin) and choice.source == "cache")):
         # Go on with the model that has been answering, and never back down its chain.
         at = routes.index(pin.served) if pin.served in routes else None
         routes = config.chain(pin.served) if at is None else routes[at:]
@@ -95,7 +95,7 @@ def _settled(ask: Ask, pin: Pin | None, config: Config, now: float) -> Choice | 
         return Choice(ask.selected, "header", 1.0)
     if pin:
         stands = config.decide == "conversation" or pin.turn in ask.turn_keys[:1]
-        if bound or ask.kind != "input" or (stands and now < pin.expires):
+        if bound or _goes_on(ask, pin) or (stands and now < pin.expires):
             return replace(pin.choice, source="cache", rules=())
     if config.format is None and not config.router and ask.images:
         for name, route in config.routes.items():
@@ -104,6 +104,11 @@ def _settled(ask: Ask, pin: Pin | None, config: Config, now: float) -> Choice | 
     if ask.kind == "side" or not ask.words:
         return Choice(config.default_route, "default")
     return None
+
+
+def _goes_on(ask: Ask, pin: Pin) -> bool:
+    """Whether the user has said nothing new, not even before a tool result or a prefill."""
+    return ask.kind == "side" or (ask.kind == "continuation" and pin.turn not in ask.turn_keys[1:])
 
 
 def _advised(ask: Ask, pin: Pin | None, advice: Mapping[str, Choice], config: Config) -> Choice:

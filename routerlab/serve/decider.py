@@ -16,7 +16,6 @@ from routerlab.serve.decide import Choice
 
 log = logging.getLogger(__name__)
 
-LONGEST_QUEUE_S = 1.0
 LONG_TEXT = "How fast is this decider on a text that is as long as it reads? " * 100
 
 
@@ -36,6 +35,11 @@ class Decider:
             threading.Thread(target=self._load, args=[load], name="loading", daemon=True).start()
         else:
             self.loaded.set()
+
+    @property
+    def url(self) -> str | None:
+        """Where texts are sent to be decided, if not to this process."""
+        return self._adviser.url if self._adviser else None
 
     def health(self) -> dict[str, Any]:
         return {"state": self._state, "problem": self._problem or None}
@@ -60,7 +64,7 @@ class Decider:
     async def _ask(self, adviser: Adviser, text: str) -> Choice:
         rounds = len(self._pending) // adviser.threads
         # One round may always wait, or a slow local model would fail every second request.
-        if rounds > 1 and rounds * self._seconds > min(LONGEST_QUEUE_S, self._timeout / 2):
+        if rounds > 1 and rounds * self._seconds > self._timeout / 2:
             raise RouterlabError("Requests are arriving faster than it can decide.")
         self._pending.add(future := self._threads.submit(self._timed, adviser, text))
         future.add_done_callback(self._pending.discard)
@@ -81,7 +85,7 @@ class Decider:
     def _load(self, load: Callable[[Config], Adviser]) -> None:
         try:
             adviser = load(self._config)
-            if adviser.local:
+            if not adviser.url:
                 adviser.advise("Warm up.")
                 started = time.perf_counter()
                 adviser.advise(LONG_TEXT)

@@ -3,19 +3,20 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Send
 
 from routerlab.config.schema import Config
-from routerlab.serve.ask import Ask, digest
+from routerlab.serve.ask import Ask
 from routerlab.serve.body import parse, read_body
 from routerlab.serve.decide import Pin, Plan, decide, questions
 from routerlab.serve.decider import Decider
+from routerlab.serve.digests import account, digest
 from routerlab.serve.metrics import Exchange, Metrics
 from routerlab.serve.pins import Pins
 from routerlab.serve.protocols import MESSAGES, Json, Protocol, guess_protocol
@@ -55,8 +56,8 @@ class Endpoint:
         """The decision alone. Its conversations are kept apart from those that are forwarded."""
         revision, exchange = self.revision, Exchange()
         body = parse(await read_body(request))
-        owner = digest("advice", _owner(request.state.keys))
-        ask = Ask(guess_protocol(body), request.headers, body, owner=owner)
+        owner = digest("advice", account(request.state.keys))
+        ask = Ask(guess_protocol(body), request.state.headers, body, owner=owner)
         plan = await self._decide(ask, revision, exchange)
         await self._remember(ask, plan.answered_by(plan.routes[0]))
         return plan.fields(revision.config, plan.routes[0]) | {"relay": plan.routes[1:]}
@@ -72,39 +73,33 @@ class Endpoint:
             response = error_response(protocol, refusal)
             response.raw_headers += _route_headers(exchange, revision.config)
             await response(request.scope, request.receive, send)
-        except ClientDisconnect:
-            pass
         finally:
-            for attempt in exchange.attempts:
-                attempt.close()
             self.metrics.finished(exchange)
 
     async def _forward(
         self, call: Call, request: Request, revision: Revision, exchange: Exchange, send: Send
     ) -> None:
         counting = call.path == COUNT_TOKENS
-        ask = Ask(call.protocol, request.headers, call.body, owner=_owner(call.keys), side=counting)
+        ask = Ask(
+            call.protocol, request.state.headers, call.body, owner=account(call.keys), side=counting
+        )
         plan = await self._decide(ask, revision, exchange)
         # Another model's count would be the wrong answer.
         names = plan.routes[:1] if counting else plan.routes
         routes = {name: revision.config.routes[name] for name in names}
-        attempt = await self.relay.send(call, routes, exchange.attempts, cool=not counting)
-        if attempt.status is None:
-            failures = "; ".join(f"{each.route!r}: {each.failure}" for each in exchange.attempts)
-            raise Refusal(502, f"No route answered. {failures}.")
-        if attempt.status < 300 and not attempt.failure:
-            await self._remember(ask, plan.answered_by(attempt.route))
-
-        exchange.status = attempt.status
-        headers = attempt.headers() + _route_headers(exchange, revision.config)
-        if attempt.rest is None:
-            headers.append((b"content-length", b"%d" % len(attempt.head)))
-        await send({"type": "http.response.start", "status": attempt.status, "headers": headers})
-        async for chunk, more in _chunks(attempt):
-            # Before the client can learn a handle, the endpoint must know whose it is.
-            if attempt.reading.handles:
-                await self._bind(ask, plan, attempt)
-            await send({"type": "http.response.body", "body": chunk, "more_body": more})
+        async with self.relay.send(call, routes, exchange.attempts, cool=not counting) as attempt:
+            exchange.status, pin = attempt.status, plan.answered_by(attempt.route)
+            if attempt.status == 200 and not attempt.failure:
+                await self._remember(ask, pin)
+            headers = attempt.headers() + _route_headers(exchange, revision.config)
+            await send(
+                {"type": "http.response.start", "status": attempt.status, "headers": headers}
+            )
+            async for chunk, more in _chunks(attempt):
+                # Before the client can learn a handle, the endpoint must know whose it is.
+                if handles := attempt.reading.take_handles():
+                    await self.pins.put(ask.handle_keys(handles), pin)
+                await send({"type": "http.response.body", "body": chunk, "more_body": more})
 
     async def _decide(self, ask: Ask, revision: Revision, exchange: Exchange) -> Plan:
         config, now = revision.config, time.time()
@@ -123,11 +118,6 @@ class Endpoint:
         if ask.kind != "side":
             await self.pins.put(ask.turn_keys[:1] + ask.thread_keys[:1], pin)
 
-    async def _bind(self, ask: Ask, plan: Plan, attempt: Attempt) -> None:
-        keys = ask.handle_keys(attempt.reading.handles)
-        attempt.reading.handles.clear()
-        await self.pins.put(keys, plan.answered_by(attempt.route))
-
 
 def error_response(protocol: Protocol, refusal: Refusal) -> Response:
     body = json.dumps(protocol.error_body(refusal.status, str(refusal)))
@@ -136,17 +126,11 @@ def error_response(protocol: Protocol, refusal: Refusal) -> Response:
 
 async def _read_call(protocol: Protocol, path: str, request: Request, config: Config) -> Call:
     raw = await read_body(request)
-    headers: dict[str, str] = {}
-    for name, value in request.headers.items():
-        if SENT_ON.fullmatch(name):
-            value = value.encode("latin-1").decode(errors="replace")  # aiohttp writes UTF-8
-            headers[name] = f"{headers[name]},{value}" if name in headers else value
+    headers = {
+        name: value for name, value in request.state.headers.items() if SENT_ON.fullmatch(name)
+    }
     query, keys = request.scope["query_string"].decode("latin-1"), request.state.keys
     return Call(protocol, path, query, headers, keys, parse(raw), raw, config.read_timeout_s)
-
-
-def _owner(keys: Mapping[str, str]) -> str:
-    return digest(*sorted({value.rpartition(" ")[2] for value in keys.values()}))
 
 
 def _route_headers(exchange: Exchange, config: Config) -> list[tuple[bytes, bytes]]:

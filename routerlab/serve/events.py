@@ -1,9 +1,8 @@
 """Following a reply as it passes: whether it failed, whether it is whole, and what it used."""
 
+import json
 import re
 from collections.abc import AsyncIterable, AsyncIterator
-
-import orjson
 
 from routerlab.serve.protocols import Json, Protocol
 
@@ -43,7 +42,7 @@ class Reading:
     def __init__(self, protocol: Protocol, answers: int = 1) -> None:
         self.protocol = protocol
         self.usage: dict[str, int] = {}
-        self.handles: list[str] = []
+        self._handles: list[str] = []
         self.failed = False  # it reported an error
         self.failed_first = False  # and did so before anything else
         self.ended = False  # its last event has come
@@ -53,6 +52,11 @@ class Reading:
     @property
     def answered(self) -> bool:
         return self.ended or (self._answers_open <= 0 and not self.failed)
+
+    def take_handles(self) -> list[str]:
+        """The handles to provider-held state that have come since the last call."""
+        handles, self._handles = self._handles, []
+        return handles
 
     def read_body(self, body: bytes) -> None:
         self._note(_json(body))
@@ -85,12 +89,12 @@ class Reading:
         # Counts are running totals, and a later event may give 0 for one that it does not know.
         for kind, count in self.protocol.usage(data).items():
             self.usage[kind] = count or self.usage.get(kind, 0)
-        self.handles += self.protocol.issued(data)
+        self._handles += self.protocol.issued(data)
 
 
 def _json(text: bytes) -> Json:
     try:
-        value = orjson.loads(text)
-    except ValueError:
+        value = json.loads(text)  # unlike faster parsers, it takes a -Infinity among logprobs
+    except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}

@@ -9,6 +9,7 @@ Json: TypeAlias = dict[str, Any]
 Signal: TypeAlias = Literal["answered", "last"] | None
 
 OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+INSTRUCTING = ("system", "developer")
 ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -16,6 +17,7 @@ ERROR_TYPES = {
     413: "request_too_large",
     502: "bad_gateway",
 }
+_USAGE_PLACES = ((), ("message",), ("response",))
 _NOTABLE = rb'"(?:usage": ?\{|error"|%s)'
 
 
@@ -40,6 +42,11 @@ class Protocol:
     def history(self, body: Json) -> list[Json]:
         return objects(body.get("messages"))
 
+    def instructions(self, body: Json) -> object:
+        """The content of the system prompt."""
+        first = next(iter(self.history(body)), {})
+        return first.get("content") if first.get("role") in INSTRUCTING else None
+
     def parts(self, body: Json) -> Iterator[Json]:
         """Every message and content part, those inside tool results too."""
         pending = self.history(body)
@@ -60,7 +67,7 @@ class Protocol:
         return []
 
     def usage(self, event: Json) -> dict[str, int]:
-        """The token counts in a reply or an event. `input` includes cached tokens if it did."""
+        """The token counts in a reply or an event. Only Messages counts cache apart from input."""
         usage = next(filter(None, (dig(event, *at, "usage") for at in _USAGE_PLACES)), None)
         counts = {kind: dig(usage, *path) for kind, path in self.tokens.items()}
         return {kind: n for kind, n in counts.items() if isinstance(n, int) and n >= 0}
@@ -82,9 +89,6 @@ class Protocol:
     def error_event(self, message: str) -> bytes:
         """A last event on which the official SDK raises."""
         return _event(None, self.error_body(502, message))
-
-
-_USAGE_PLACES = ((), ("message",), ("response",))
 
 
 class Chat(Protocol):
@@ -114,6 +118,9 @@ class Messages(Protocol):
         "cache_write": ("cache_creation_input_tokens",),
     }
     notable = re.compile(_NOTABLE % b'message_stop"')
+
+    def instructions(self, body: Json) -> object:
+        return body.get("system")
 
     def signed(self, body: Json) -> bool:
         return any(
@@ -152,6 +159,9 @@ class Responses(Protocol):
     def history(self, body: Json) -> list[Json]:
         given = body.get("input")
         return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
+
+    def instructions(self, body: Json) -> object:
+        return body.get("instructions") or super().instructions(body)
 
     def carried(self, body: Json) -> list[str]:
         items = reversed(self.history(body))

@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 
 from routerlab.config.schema import Route
 from routerlab.serve import upstream
-from routerlab.serve.ask import digest
-from routerlab.serve.cooldowns import Cooldowns
+from routerlab.serve.cooldowns import Cooldowns, waiting_time
 from routerlab.serve.refusal import Refusal
 from routerlab.serve.upstream import Attempt, Call
 
@@ -22,39 +22,47 @@ class Relay:
     async def close(self) -> None:
         await self._session.close()
 
+    @asynccontextmanager
     async def send(
         self, call: Call, routes: Mapping[str, Route], attempts: list[Attempt], *, cool: bool = True
-    ) -> Attempt:
-        """The first attempt that does not fail, or else the last.
+    ) -> AsyncIterator[Attempt]:
+        """The first attempt that does not fail, or else the last, open for its stream to be read.
 
-        Each is added to `attempts` as it starts, for the caller to close whatever happens.
-        Without `cool`, cooldowns are neither heeded nor changed.
+        Each is added to `attempts` as it starts. Without `cool`, cooldowns are left out of it.
         """
-        reachable = [(name, route) for name, route in routes.items() if route.url]
-        if not reachable:
-            name, route = next(iter(routes.items()))
-            remedy = f"Set {route.target.env}" if route.target.env else "Give it a target"
-            raise Refusal(503, f"The route {name!r} has no URL. {remedy}, and start again.")
-        for name, route in reachable:
-            key = digest(route.url, route.model, call.path, upstream.credentials(route, call), name)
-            last = name == reachable[-1][0]
-            if cool and not self._cooldowns.admit(key, time.monotonic()) and not last:
+        cooldowns = self._cooldowns if cool else Cooldowns()
+        for name, route in (reachable := _reachable(routes)):
+            attempt, last = upstream.prepare(name, route, call), name == reachable[-1][0]
+            if not cooldowns.admit(attempt.line, attempt.started) and not last:
                 continue
-            if attempts:
-                attempts[-1].close()
-            attempts.append(attempt := upstream.prepare(name, route, call))
-            await upstream.make(attempt, route, call, self._session)
-            if cool:
-                self._judge(key, attempt)
-            if not attempt.failure:
-                break
-            log.warning("route=%r failed: %s", name, attempt.failure)
-        return attempts[-1]
+            attempts.append(attempt)
+            try:
+                await upstream.make(attempt, route, call, self._session)
+                if last or not attempt.failure:
+                    if attempt.status is None:
+                        failures = "; ".join(f"{a.route!r}: {a.failure}" for a in attempts)
+                        raise Refusal(502, f"No route answered. {failures}.")
+                    if not attempt.failure:
+                        cooldowns.succeeded(attempt.line, attempt.started)
+                    yield attempt
+                    return
+            finally:
+                attempt.close()
+                _note_failure(attempt, cooldowns)
 
-    def _judge(self, key: str, attempt: Attempt) -> None:
-        # These two can be the fault of one request, which must not turn the others away.
-        if attempt.failure in (None, "overflow", "status 404"):
-            self._cooldowns.succeeded(key)
-        else:
-            headers = attempt.response.headers if attempt.response else {}
-            self._cooldowns.failed(key, time.monotonic(), attempt.status, headers)
+
+def _reachable(routes: Mapping[str, Route]) -> list[tuple[str, Route]]:
+    if reachable := [(name, route) for name, route in routes.items() if route.url]:
+        return reachable
+    name, route = next(iter(routes.items()))
+    setting = route.target.env or "its target"
+    raise Refusal(503, f"The route {name!r} has no URL. Set {setting} to one, and start again.")
+
+
+def _note_failure(attempt: Attempt, cooldowns: Cooldowns) -> None:
+    if attempt.failure:
+        log.warning("route=%r failed: %s", attempt.route, attempt.failure)
+    # These two can be the fault of one request, which must not turn the others away.
+    if attempt.failure not in (None, "overflow", "status 404"):
+        wait = waiting_time(attempt.status, attempt.response.headers if attempt.response else {})
+        cooldowns.failed(attempt.line, attempt.started, time.monotonic(), wait)

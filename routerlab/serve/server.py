@@ -5,10 +5,11 @@ import socket
 import uvicorn
 
 from routerlab.config.schema import Config, Route
-from routerlab.config.urls import is_remote, shown
+from routerlab.config.urls import is_remote, shown, web_url
 from routerlab.errors import RouterlabError
 from routerlab.serve.access import Access
 from routerlab.serve.app import create_app
+from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint, Revision
 
 LEAVES = "text leaves this machine"
@@ -17,11 +18,13 @@ LEAVES = "text leaves this machine"
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise RouterlabError(
             f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
         ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # an event goes out at once
+    return listener
 
 
 def base_url(listener: socket.socket) -> str:
@@ -50,8 +53,8 @@ def describe_routes(config: Config) -> list[str]:
     ]
 
 
-def describe_decider(config: Config) -> str:
-    if url := config.kev_address:
+def describe_decider(config: Config, decider: Decider) -> str:
+    if url := config.kev_address or web_url(decider.url or ""):
         return f"kev at {shown(url)} decides; {LEAVES if is_remote(url) else 'on this machine'}."
     if config.kev.checkpoint:
         return f"kev ({config.kev.checkpoint}) decides, in this process."

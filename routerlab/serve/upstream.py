@@ -14,6 +14,7 @@ from yarl import URL
 
 from routerlab.config.schema import Route
 from routerlab.serve.body import body_for
+from routerlab.serve.digests import account, bare_keys
 from routerlab.serve.events import Reading, is_whole, whole_events
 from routerlab.serve.protocols import Json, Protocol
 
@@ -56,9 +57,10 @@ class Attempt:
     """One route's reply, read up to the point where it can be judged."""
 
     route: str
+    line: tuple[str, str]  # the route and the account that pays: what cools down after a failure
     reading: Reading
     secrets: list[bytes]
-    started: float = field(default_factory=time.perf_counter)
+    started: float = field(default_factory=time.monotonic)
     response: aiohttp.ClientResponse | None = None
     head: bytes = b""  # the body, or a stream's first events; nothing has gone to the client yet
     rest: AsyncIterator[bytes] | None = None
@@ -67,7 +69,8 @@ class Attempt:
 
     def headers(self) -> list[tuple[bytes, bytes]]:
         received = self.response.raw_headers if self.response else ()
-        return [
+        length = [] if self.rest else [(b"content-length", b"%d" % len(self.head))]
+        return length + [
             (name.lower(), self.redacted(value))
             for name, value in received
             if not NOT_SENT_BACK.fullmatch(name.lower())
@@ -131,12 +134,13 @@ def credentials(route: Route, call: Call) -> Mapping[str, str]:
 
 def prepare(name: str, route: Route, call: Call) -> Attempt:
     assert route.url is not None
-    known = [*credentials(route, call).values(), route.url.password, *route.url.query.values()]
-    secrets = {value.rpartition(" ")[2] for value in known if value}
+    paying = credentials(route, call)
+    secrets = bare_keys(paying) | {route.url.password or "", *route.url.query.values()}
     answers = call.body.get("n")
     reading = Reading(call.protocol, answers if isinstance(answers, int) else 1)
     # A short placeholder, such as "none", is also an ordinary word.
-    return Attempt(name, reading, [secret.encode() for secret in secrets if len(secret) >= 8])
+    hidden = [secret.encode() for secret in secrets if len(secret) >= 8]
+    return Attempt(name, (name, account(paying)), reading, hidden)
 
 
 async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession) -> None:
@@ -166,8 +170,8 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
     except BROKEN as error:
         attempt.failure = _reason(error)
         return
-    if response.status == 200 and not attempt.head:
-        attempt.failure = "an empty reply"
+    if (response.status == 200 and not attempt.head) or response.status > 599:
+        attempt.failure = "no proper reply"
         return
     attempt.status = response.status
     attempt.failure = _failure(attempt, response.status, own_key=paying is not call.keys)

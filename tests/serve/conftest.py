@@ -51,7 +51,8 @@ def serve(start, small, spare, large):
             for each in (small, spare, large)
         }
         keys = {"format": 1, "router": ".", "default_route": "large", "routes": routes} | keys
-        adviser = Adviser(advise or by_keyword, threads=2, local=False)
+        # With a URL, an adviser is not warmed up, so it sees only the test's texts.
+        adviser = Adviser(advise or by_keyword, threads=2, url="http://localhost")
         client = start(Config.check(keys, "the test"), lambda config: adviser)
         client.asked = asked
         return client

@@ -87,7 +87,8 @@ class Upstream:
 
     async def _run(self):
         runner = web.ServerRunner(
-            web.Server(self._handle, handler_cancellation=True), shutdown_timeout=0.01
+            web.Server(self._handle, handler_cancellation=True, access_log=None),
+            shutdown_timeout=0.01,
         )
         await runner.setup()
         await web.SockSite(runner, self._listener).start()

@@ -159,6 +159,42 @@ def test_26_side_calls_leave_the_main_pin_alone(serve, decide, marks, content, t
         assert client.ask(history, "messages", SESSION, tools=TOOLS).went == ("large", "cache")
 
 
+@pytest.mark.parametrize(
+    "compacted",
+    [
+        lambda summary: [
+            user(f"This session is being continued from a previous conversation {summary}")
+        ],
+        lambda summary: [user("What did we do so far?"), assistant(summary)],
+        lambda summary: [*talk(EASY, f"[CONTEXT COMPACTION] {summary}"), assistant()],
+    ],
+)
+def test_26_a_second_compaction_does_not_bring_back_an_old_pin(serve, compacted):
+    client = serve()
+
+    def went(history):
+        return client.ask(history, headers=SESSION, tools=TOOLS).went[0]
+
+    history = [*compacted("first"), user("go on")]
+    assert [went(talk(EASY)), went(history)] == ["small", "small"]
+    assert went([*history, assistant(), user(HARD)]) == "large"
+    assert went([*compacted("second"), user("go on")]) == "large"
+
+
+@every_protocol
+def test_26_a_title_call_is_known_by_its_system_prompt(serve, protocol):
+    client, prompt = serve(), "You are a title generator. You output ONLY a thread title."
+    history = [{"role": "system", "content": prompt}] * (protocol == "chat") + [user(EASY)]
+    assert client.ask(history, protocol, system=prompt, instructions=prompt).went[1] == "default"
+
+
+@pytest.mark.parametrize("ending", [[assistant("The answer is")], tool_round("chat")])
+def test_new_words_decide_even_before_a_prefill_or_a_tool_result(serve, ending):
+    client = serve()
+    client.ask(EASY)
+    assert client.ask(talk(EASY, HARD) + ending).went == ("large", "router")
+
+
 @every_protocol
 def test_27_the_router_sees_only_the_users_words(serve, small, protocol):
     wrappers = [

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from routerlab.config.schema import Config
+from routerlab.serve.decider import Decider
 from routerlab.serve.server import LEAVES, describe_decider, describe_routes
 from tests.serve.harness import command
 from tests.serve.replies import kev_answer
@@ -60,7 +61,7 @@ def test_the_start_says_what_leaves_the_machine():
     routes = {"here": {"target": "http://localhost:1"}, "far": {"target": "https://u:pw@a.example"}}
     keys = {"routes": routes, "default_route": "here", "kev_url": "https://b.example/x?key=pw"}
     config = Config.check(keys, "the test")
-    lines = [*describe_routes(config), describe_decider(config)]
+    lines = [*describe_routes(config), describe_decider(config, Decider(config))]
     assert [LEAVES in line for line in lines] == [False, True, True]
     assert "pw" not in str(lines)
 

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+import routerlab as rl
 from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.kev.questions import COMPLEXITY, route_question
@@ -168,6 +169,18 @@ def test_kev_in_process_decides_as_it_does_in_a_notebook(kev_router, tmp_path):
     fields = client.ask().route
     assert (fields["route"], fields["source"]) == (expected["model_route"]["choice"], "kev")
     assert fields["complexity"] == pytest.approx(expected["complexity"]["score"], abs=1e-3)
+
+
+def test_an_exported_kev_router_sends_nothing_to_its_kev_at_start(tmp_path, kev, small, large):
+    answer = kev_answer("small")
+    answer["answers"]["model_route"]["probabilities"] = {"small": 0.9, "large": 0.1}
+    kev.replies(answer)
+    router = rl.KevRouter(rl.Kev.load(kev.url), routes={"small": "Facts", "large": "Design"})
+    rl.save_router(router, tmp_path / "router", {"small": small.url, "large": large.url})
+    kev.seen.clear()
+    with command(tmp_path) as client:
+        assert not kev.seen and f"kev at {kev.url}/systemone decides" in client.output()
+        assert client.ask().went == ("small", "router")
 
 
 def test_a_decider_that_is_loading_fails_open():

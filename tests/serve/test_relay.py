@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from routerlab.serve.cooldowns import Cooldowns, retry_after
+from routerlab.serve.cooldowns import Cooldowns, waiting_time
 from routerlab.serve.decide import Choice
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HANG, HARD, wait_until
@@ -96,18 +96,33 @@ def test_cooldowns_grow_and_one_request_probes():
     cooldowns, now = Cooldowns(), 0
     for wait in (2, 4, 8, 16, 30, 30):
         for _ in range(3):  # requests that fail together count once
-            cooldowns.failed("route", now, 500, {})
+            cooldowns.failed("route", now, now, None)
         assert not cooldowns.admit("route", now + wait - 0.1)
         now += wait
         assert [cooldowns.admit("route", now) for _ in range(2)] == [True, False]
-    cooldowns.succeeded("route")
+    cooldowns.succeeded("route", now)
     assert cooldowns.admit("route", now)
 
 
+def test_calls_that_were_already_under_way_do_not_cut_a_cooldown_short():
+    cooldowns = Cooldowns()
+    cooldowns.failed("route", started=0, now=1, wait=60)
+    cooldowns.succeeded("route", started=0)
+    cooldowns.failed("route", started=0, now=2, wait=None)
+    assert not cooldowns.admit("route", 60)
+
+
+def test_after_a_broken_stream_the_clients_retry_goes_elsewhere(serve, small, monkeypatch):
+    monkeypatch.setattr("routerlab.serve.cooldowns.BACKOFF_S", [600])
+    small.streams(*replies.stream("chat", "hi")[:2])
+    client = serve(small=CHAIN)
+    assert [tried(client.ask(stream=True)) for _ in range(2)] == [["small"], ["spare"]]
+
+
 def test_retry_after_in_every_form():
-    assert retry_after({"retry-after": "7", "retry-after-ms": "1500"}) == 1.5
-    assert 0 < retry_after({"retry-after": formatdate(time.time() + 900, usegmt=True)}) <= 900
-    values = [retry_after({"retry-after": text}) for text in ("-1", "nan", "inf", "soon")]
+    assert waiting_time(500, {"retry-after": "7", "retry-after-ms": "1500"}) == 1.5
+    assert 0 < waiting_time(500, {"retry-after": formatdate(time.time() + 900, usegmt=True)}) <= 900
+    values = [waiting_time(500, {"retry-after": text}) for text in ("-1", "nan", "inf", "soon")]
     assert values == [0, 0, 3600, None]
 
 

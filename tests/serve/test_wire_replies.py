@@ -128,6 +128,13 @@ def test_06_a_last_event_without_its_blank_line_still_counts(serve, small, proto
     assert serve().ask(EASY, protocol, stream=True).content == sent
 
 
+def test_06_and_so_does_one_with_lax_json(serve, small):
+    small.streams(
+        sent := rb'data: {"type": "response.completed", "x": [-Infinity, "\ud83d"]}' + b"\n\n"
+    )
+    assert serve().ask(EASY, "responses", stream=True).content == sent
+
+
 @every_protocol
 def test_07_a_stream_that_cannot_start_is_never_a_200(serve, small, protocol):
     small.replies(body := replies.error(protocol, "prompt is too long: 9 > 8"), 400)

@@ -107,7 +107,9 @@ def test_bodies_that_are_not_json_objects_or_nest_too_deep_are_refused(serve, sm
         reply = client.call("/v1/messages", body)
         assert (reply.status, reply.json()["error"]["type"]) == (400, "invalid_request_error")
     assert not small.seen
+    assert client.call(CHAT, nested(900).replace(b"Peru", rb"\ud83d")).status == 400
     assert client.call(CHAT, nested(MAX_DEPTH - 1)).status == 200
+    assert client.call(CHAT, b"\xef\xbb\xbf" + BODY.replace(b"Peru", rb"\ud83d")).status == 200
     assert "forwards POST to" in client.call("/v1/embeddings", BODY).json()["error"]["message"]
 
 
@@ -174,7 +176,6 @@ def test_33_a_provider_gets_only_the_key_meant_for_it(
 
 def test_34_no_key_or_prompt_shows_in_logs_or_errors(serve, small, spare, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG)
-    logging.getLogger("aiohttp.access").disabled = True  # the scripted provider's own log
     monkeypatch.setenv("OWN_KEY", "own-SECRET-123")
     private = spare.url.replace("//", "//me:SECRET-password@") + "?key=SECRET-query"
     client = serve(small={"api_key_env": "OWN_KEY"}, spare={"target": private})
@@ -216,6 +217,15 @@ def test_35_web_pages_cannot_use_the_endpoint(serve, small, header, value, statu
     assert (reply.status, len(small.seen)) == (status, status == 200)
     assert "access-control-allow-origin" not in reply.headers
     assert client.call("/router/health", headers={header: value}).status == status
+
+
+def test_a_remote_route_goes_through_the_usual_proxy(serve, small, spare, monkeypatch):
+    monkeypatch.setenv("http_proxy", spare.origin)
+    monkeypatch.setenv("no_proxy", "")
+    assert b'"small"' in serve().ask().content
+    monkeypatch.setattr("routerlab.config.schema.is_remote", lambda url: True)
+    assert b'"spare"' in serve().ask().content
+    assert spare.seen[0].headers["host"] in small.origin
 
 
 def test_a_token_is_required_once_set_and_never_forwarded(serve, small, monkeypatch):

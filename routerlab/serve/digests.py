@@ -1,0 +1,22 @@
+"""Names for things that must be told apart and must not be kept: texts and keys."""
+
+import hashlib
+from collections.abc import Mapping
+
+
+def digest(*parts: object) -> str:
+    state = hashlib.sha256()
+    for part in parts:
+        state.update(b"%d:" % len(text := str(part)))
+        state.update(text.encode(errors="surrogatepass"))
+    return state.hexdigest()[:32]
+
+
+def account(credentials: Mapping[str, str]) -> str:
+    """The same for one key, whichever header carries it."""
+    return digest(*sorted(bare_keys(credentials)))
+
+
+def bare_keys(credentials: Mapping[str, str]) -> set[str]:
+    """The values of some headers, without a scheme such as "Bearer"."""
+    return {value.rpartition(" ")[2] for value in credentials.values()}
