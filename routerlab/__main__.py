@@ -1,7 +1,9 @@
 """`python -m routerlab RESULTS [--export FOLDER]`: load, compare and export from a shell."""
 
 import argparse
+import re
 import sys
+from typing import Any
 
 import routerlab as rl
 
@@ -11,7 +13,7 @@ def parser() -> argparse.ArgumentParser:
         prog="python -m routerlab",
         description="Say whether routing between models would pay on these results.",
     )
-    command.add_argument("results", help="a file with one row per input and model")
+    command.add_argument("results", nargs="+", help="files or folders of results")
     point = command.add_mutually_exclusive_group()
     point.add_argument("--budget", type=float, help="the most to spend per input")
     point.add_argument("--score", type=float, help="the score to keep, from 0 to 1")
@@ -25,6 +27,9 @@ def parser() -> argparse.ArgumentParser:
         default=[],
         help="where an exported model is served; may be repeated",
     )
+    loading = command.add_argument_group("loading", "the arguments of routerlab.load_experiment")
+    for name, settings in LOADING.items():
+        loading.add_argument(f"--{name}", default=argparse.SUPPRESS, **settings)
     return command
 
 
@@ -33,10 +38,53 @@ def endpoint(argument: str) -> tuple[str, str]:
     return model, url
 
 
+def column(argument: str) -> tuple[str, str | None]:
+    role, name = argument.split("=", 1)
+    return role, name or None
+
+
+def numbers(argument: str) -> tuple[float, ...]:
+    return tuple(map(float, argument.split(",")))
+
+
+def price(argument: str) -> tuple[str, object]:
+    model, given = argument.rsplit("=", 1)
+    if given.endswith("/call"):
+        return model, {"call": float(given.removesuffix("/call"))}
+    if "," in given:
+        return model, numbers(given)
+    return model, float(given) if re.fullmatch(r"[\d.]+", given) else given
+
+
+LOADING: dict[str, dict[str, Any]] = {
+    "columns": {"metavar": "ROLE=[COLUMN]", "type": column, "action": "append"},
+    "prices": {"metavar": "MODEL=IN,OUT|USD/call|LISTED_NAME", "type": price, "action": "append"},
+    "models": {"metavar": "MODEL", "action": "append"},
+    "variant": {"metavar": "NUMBER|TEXT", "action": "append"},
+    "scale": {"metavar": "WORST,BEST", "type": numbers},
+    "errors": {"metavar": "missing|fail"},
+    "decimal": {"metavar": "MARK"},
+    "encoding": {"metavar": "NAME"},
+    "sheet": {"metavar": "NAME"},
+}
+
+
+def load(arguments: argparse.Namespace) -> "rl.Experiment":
+    options = {name: value for name, value in vars(arguments).items() if name in LOADING}
+    options |= {name: dict(options[name]) for name in options.keys() & {"columns", "prices"}}
+    try:
+        return rl.load_experiment(arguments.results, **options)
+    except rl.RouterlabError as error:
+        # The message names Python's arguments, so say how each is written here.
+
+        flags = [f"--{n} {flag['metavar']}" for n, flag in LOADING.items() if f"{n}=" in str(error)]
+        raise rl.RouterlabError("\nOn the command line: ".join([str(error), *flags])) from error
+
+
 def main() -> None:
     arguments = parser().parse_args()
     try:
-        study = rl.compare(rl.load_experiment(arguments.results))
+        study = rl.compare(load(arguments))
         print(study.choose(budget=arguments.budget, score=arguments.score).verdict)
         if arguments.report:
             print(f"\nThe report is in {study.report(arguments.report)}.")

@@ -1,0 +1,27 @@
+"""The command's flags for loading."""
+
+import pytest
+
+import routerlab as rl
+from routerlab.__main__ import load, parser
+from tests.experiment.checks import costs, scores
+from tests.samples import two_topics
+
+
+def test_a_message_names_the_flag_and_the_flags_settle_it(tmp_path):
+    frame = two_topics(10).drop(columns="cost").assign(input_tokens=1000, output_tokens=10)
+    frame = frame.assign(score=frame["score"] * 4 + 1).rename(columns={"input": "Frage"})
+    frame.to_csv(path := tmp_path / "results.csv", encoding="utf-16")
+    given = [str(path)]
+    for named, flags in [
+        ("--encoding NAME", "--encoding utf-16"),
+        ("--columns ROLE=", "--columns input=Frage --columns id="),
+        ("--scale WORST,BEST", "--scale 1,5"),
+        ("--prices MODEL=", "--prices small=1,100 --prices large=0.5/call"),
+    ]:
+        with pytest.raises(rl.RouterlabError, match=f"On the command line: {named}"):
+            load(parser().parse_args(given))
+        given += flags.split()
+    loaded = load(parser().parse_args(given))
+    assert scores(loaded) == {"small": 0.5, "large": 1}
+    assert costs(loaded) == pytest.approx({"small": 0.002, "large": 0.5})
