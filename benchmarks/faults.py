@@ -21,6 +21,7 @@ import psutil
 from aiohttp import web
 
 from benchmarks.fault_providers import Providers, answer
+from routerlab.serve.pins import MAX_KEYS
 from tests.serve import replies
 from tests.serve.harness import command
 
@@ -29,7 +30,7 @@ KEV_DEAD = (0.4, 0.6)  # the share of the run at which it dies, and returns
 LEAVING = 0.02  # the share of clients that hang up after the headers
 # The memory of conversations fills towards its bound, at under 1 kB a request. A leaked body
 # or connection would cost several times that.
-GROWTH_MB = 15
+GROWTH_MB = 15  # for 10,000 requests
 
 
 def config(origin):
@@ -100,7 +101,7 @@ class Run:
         self.sample_memory()
         # The first fifth is left out, while threads and connection pools are being made.
         growth = max(self.memory[2:]) - self.memory[2]
-        if growth > GROWTH_MB:
+        if growth > GROWTH_MB * max(1, min(self.options.requests, MAX_KEYS) / 10_000):
             self.broken.append(f"memory grew by {growth:.1f} MB")
         if "Traceback" in self.endpoint.output():
             self.broken.append("the endpoint logged a traceback")

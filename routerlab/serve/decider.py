@@ -52,6 +52,8 @@ class Decider:
                 choice = await self._ask(self._adviser, text)
             except Exception as error:
                 self._fail("failing", error)
+                # Its traceback holds the request in a cycle, which would wait for the collector.
+                error.__traceback__ = error.__context__ = None
             else:
                 self._state, self._problem = "ready", ""
                 return choice
