@@ -12,6 +12,7 @@ from routerlab.config.export import Export, save_router
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.duel import Duel, duel
+from routerlab.evaluation.footprint import footprint
 from routerlab.evaluation.insights import standings
 from routerlab.evaluation.scoreboard import scoreboard
 from routerlab.evaluation.verdict import Verdict
@@ -110,6 +111,13 @@ class Study:
     def versus(self, name: str, other: str) -> Duel:
         """Two routers' paired difference, and the inputs on which they disagree."""
         return duel(self._comparison, self._working.find(name), self._working.find(other).setting)
+
+    def footprint(self) -> pd.DataFrame:
+        """Each exportable router's median time for a decision, and the memory that it needs."""
+        texts = self.experiment.texts[:: max(1, len(self.experiment) // 20)].tolist()
+        routers = {name: self.router(name) for name in self._comparison.candidates}
+        measured = {name: footprint(each, texts) for name, each in routers.items() if each.kind}
+        return pd.DataFrame.from_dict(measured, orient="index")
 
     def test(self, other: Experiment) -> pd.DataFrame:
         """The router as one more model on another experiment, less the inputs it trained on."""

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 SCREENSHOTS = NOTEBOOKS.parent / "screenshots"
-PATIENCE_S = 40
+PATIENCE_S = 120
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 

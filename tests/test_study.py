@@ -127,3 +127,10 @@ def test_importing_loads_nothing_heavy_and_every_public_name_exists():
     code = "import sys, routerlab; print({'numpy', 'pandas', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
     assert [getattr(rl, name).__name__ for name in rl.__all__] == rl.__all__
+
+
+def test_the_footprint_is_measured_for_routers_that_can_be_served(study):
+    both = rl.compare(study.experiment, {"mine": ByKeyword(), "knn": rl.KNNRouter()})
+    measured = both.footprint()
+    assert list(measured.index) == ["knn"]
+    assert measured.loc["knn", "megabytes"] > 23  # the encoder's weights alone

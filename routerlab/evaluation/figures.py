@@ -7,7 +7,7 @@ import numpy as np
 
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.lift import Mix
-from routerlab.evaluation.trial import Trial
+from routerlab.evaluation.trial import Trial, cost_extremes
 from routerlab.routers.policy import TIE, Positions
 
 MARGIN = 0.02  # the loss in score that "matches" rules out
@@ -69,10 +69,11 @@ def versus(trial: Trial, choices: Positions, model: int) -> Versus:
     gains = [bootstrap.interval(score - fixed.score[model], -1, 1) for score in draws.score]
     extra = results.cost - trial.experiment.cost[:, model]
     extra_draws = draws.cost - fixed.cost[model]
-    costs = map(bootstrap.interval, extra_draws, extra.min(axis=1), extra.max(axis=1))
+    unseen = cost_extremes(extra)
+    costs = map(bootstrap.interval, extra_draws, *unseen)
     saving = None
     if fixed.cost[model].all():
-        extremes = -np.array([extra.max(axis=1), extra.min(axis=1)]) / trial.fixed.cost[model]
+        extremes = np.minimum(-unseen[::-1] / trial.fixed.cost[model], 1)
         saving = _spanning(*map(bootstrap.interval, -extra_draws / fixed.cost[model], *extremes))
     return Versus(trial.experiment.models[model], _spanning(*gains), _spanning(*costs), saving)
 

@@ -14,13 +14,16 @@ def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
     Missing results tend to be the hard inputs, so they are not assumed to be like the others.
     """
     experiment, trial = comparison.experiment, comparison.trial
-    rows = experiment.rows[~experiment.rows["id"].isin(experiment.ids)]
+    if not experiment.left_out:
+        return
+    rows = experiment.rows
     score, cost = (
         rows.pivot(index="id", columns="model", values=column).reindex(columns=experiment.models)
         for column in Results._fields
     )
     # An input that no model answered says nothing about which is better.
-    answered = score.notna().any(axis="columns").to_numpy()
+    lacking = (score.isna() | cost.isna()).any(axis="columns")
+    answered = (lacking & score.notna().any(axis="columns")).to_numpy()
     if not answered.any():
         return
     texts = rows.groupby("id")["input"].first().loc[score.index[answered]]

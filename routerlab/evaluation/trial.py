@@ -56,10 +56,18 @@ class Trial:
         """Mean score and cost, each as value, low and high on a first axis."""
         results = self.results(choices)
         draws = self.draws(results)
-        extremes = results.cost.min(axis=-1), results.cost.max(axis=-1)
+        least, most = cost_extremes(results.cost)
         return Results(
-            self.bootstrap.bounds(draws.score, 0, 1), self.bootstrap.bounds(draws.cost, *extremes)
+            self.bootstrap.bounds(draws.score, 0, 1),
+            self.bootstrap.bounds(draws.cost, least.clip(0), most),
         )
+
+
+def cost_extremes(cost: Floats) -> Floats:
+    """What an unseen input might cost: past all that were seen, as costs have long tails."""
+    least, most = cost.min(axis=-1), cost.max(axis=-1)
+    typical = np.median(cost, axis=-1)
+    return np.array([2 * least - typical, 2 * most - typical])
 
 
 def weight_grid(experiment: Experiment) -> Floats:

@@ -33,7 +33,9 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self.controls, self.chart = Controls(working, self.export), LiveChart(working)
 
         # Each tab: its title, what stands before its page, and what draws the page.
-        chart = ipywidgets.VBox([self.chart.widget, self.log_axis], layout={"flex": "none"})
+        chart = ipywidgets.VBox(
+            [self.chart.widget, self.log_axis], layout={"flex": "1 1 420px", "max_width": "660px"}
+        )
         self._tabs: list[tuple[str, list[ipywidgets.Widget], Callable[[], str]]] = [
             ("Trade-off", [chart], lambda: pages.panel(working)),
             ("Try a prompt", [self.prompt], self._decision),

@@ -13,7 +13,7 @@ def verdict(rows, routers=None):
 
 
 def test_a_real_gain_is_stated_in_money_and_points():
-    found = verdict(two_topics(200), {"knn": rl.KNNRouter()})
+    found = verdict(two_topics(200), {"mine": ByKeyword()})
     assert found.routing_helps is True
     assert re.match(
         r"Route\. .* matches large's score, within 2 points, at 4\d% less cost", str(found)

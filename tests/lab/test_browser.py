@@ -25,6 +25,7 @@ def test_a_newcomer_explores_the_example_and_exports(tmp_path, theme):
         expect(marker).to_be_visible()
         expect(panel).to_contain_text("nested validation")
         expect(page.locator(".jp-RenderedImage")).to_be_hidden()
+        assert panel.bounding_box()["x"] > marker.bounding_box()["x"]
         explorer.screenshot(path=SCREENSHOTS / f"explorer-{theme.lower()}.png")
 
         # Toward "Cheaper", the point moves left.
