@@ -12,11 +12,12 @@ Columns: TypeAlias = Mapping[str, str | None]
 
 # The usual names for each role, spelled as `plain` leaves them.
 USUAL_NAMES = {
-    "input": "(user)?(input|prompt|question|query|instruction)s?(text)?|messages|conversation|text",
+    "input": "(user)?(input|prompt|question|query|instruction)s?(text)?"
+    "|messages|conversations?|text",
     "model": "(model|llm)(name|id)?|providedmodelname",
     "score": "(judge|eval|quality)?score[0-9]*(to[0-9]+)?|accuracy|acc|(is)?correct(ness)?"
     "|pass(ed|fail)?|grade|rating|quality|performance|reward|exactmatch",
-    "cost": "(total|estimated)?(cost|price)(in)?(usd|dollars|eur)?|usd(cost)?",
+    "cost": "(total|estimated)?cost(in)?(usd|dollars|eur)?|usd(cost)?",
     "task": "task(name)?|evalname",
     "id": "(input|prompt|question|query|sample|example|item|test|case|doc)?id",
     "group": "group(id)?",

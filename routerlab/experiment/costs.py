@@ -45,7 +45,8 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
         raise RouterlabError(
             f"The results have no cost for {listed(unpriced)}, and a missing cost is not zero. "
             f"Give prices={{{unpriced[0]!r}: PRICE, ...}}. {FORMS}. If a column holds the cost, "
-            "name it with columns={'cost': 'its name'}."
+            "name it with columns={'cost': 'its name'}. To leave a model out, list the others in "
+            "models=[...]."
         )
     return rows.assign(cost=cost, cost_source=source.where(cost.notna()))
 

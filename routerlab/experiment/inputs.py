@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from routerlab.experiment.table import Table
 from routerlab.text import Prompt, user_words
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
-_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content)["']""")
+_SHAREGPT = {"human": "user", "gpt": "assistant"}
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']""")
 
 
 def as_prompt(cell: Any) -> Prompt:
@@ -24,11 +25,11 @@ def as_prompt(cell: Any) -> Prompt:
     if isinstance(cell, str) and _MESSAGES.match(cell):
         for parse in (json.loads, ast.literal_eval):
             with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
-                if _are_messages(messages := parse(cell)):
-                    return list(messages)
+                if messages := _messages(parse(cell)):
+                    return messages
     if isinstance(cell, Mapping | list | tuple | np.ndarray):
         cell = json.loads(json.dumps(cell, default=_as_json))
-        if _are_messages(messages := [cell] if isinstance(cell, Mapping) else cell):
+        if messages := _messages([cell] if isinstance(cell, Mapping) else cell):
             return messages
         if isinstance(cell, list) and all(isinstance(turn, str) for turn in cell):
             return "\n".join(cell)
@@ -90,8 +91,18 @@ def _legal(text: str) -> str:
     return text.encode(errors="replace").decode()  # JSON allows lone surrogates, and Arrow does not
 
 
-def _are_messages(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:
+    """The turns as chat messages, from that layout or from ShareGPT's; none if they are neither."""
+    messages = []
+    for turn in turns:
+        match turn:
+            case {"role": _}:
+                messages.append(dict(turn))
+            case {"from": str(speaker), "value": content}:
+                messages.append({"role": _SHAREGPT.get(speaker, speaker), "content": content})
+            case _:
+                return []
+    return messages
 
 
 def _as_json(value: object) -> object:

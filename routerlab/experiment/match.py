@@ -14,7 +14,15 @@ Variant: TypeAlias = str | int | Sequence[str | int]
 
 FIRST = ["id", "input", "model", "score", "cost"]
 # Columns that tell variants apart only if they differ between runs of one input and model.
-SETTINGS = ("prompt", "promptid", "system", "systemprompt", "template")
+SETTINGS = (
+    "prompt",
+    "promptid",
+    "system",
+    "systemprompt",
+    "template",
+    "temperature",
+    "reasoningeffort",
+)
 
 
 def choose_models(rows: pd.DataFrame, models: Sequence[str] | None) -> pd.DataFrame:

@@ -78,6 +78,8 @@ def read_numbers(
 
 def _typed_and_texts(cells: pd.Series) -> tuple["pd.Series[float]", "pd.Series[str]"]:
     """Cells that are numbers already need no reading, and leave no doubt."""
+    if pd.api.types.is_timedelta64_dtype(cells):
+        cells = pd.to_timedelta(cells).dt.total_seconds()
     if pd.api.types.is_numeric_dtype(cells):
         return cells.astype(float), pd.Series("", cells.index, dtype="str")
     if cells.dtype != object:

@@ -225,6 +225,11 @@ def test_costs_that_are_reported_or_have_no_tokens_behind_them():
     )
 
 
+def test_reasoning_that_is_counted_only_in_the_total_is_paid_for():
+    with scripted(lambda request: completion("1", usage=USAGE | {"total_tokens": 120})) as server:
+        assert costs(collect(server))["small"] == pytest.approx(220e-6)
+
+
 def test_replies_that_were_cut_off_are_counted():
     cut = {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}
     with scripted(lambda r: completion("", **cut) if r["model"] == "large" else "1") as server:

@@ -150,6 +150,7 @@ def test_one_file_per_model(pattern, tmp_path):
         ("a.jsonl", '{"input": "a"}\n{"input": "b', "line 2 is not JSON"),
         ("a.json", "[1, 2]", "record 1"),
         ("a.json", '{"eval": {"task": 1, "model": 2}, "samples": [{}]}', "not laid out"),
+        ("a.csv.gz", "anything", "Unpack"),
         ("a.pkl", "anything", "can run code"),
         ("a.parquet", "PAR1 and no more", "could not be read"),
         ("a.xlsx", "PK\x03\x04 and no more", "could not be read"),
@@ -189,3 +190,14 @@ def test_an_input_may_be_as_long_as_the_limit(tmp_path):
     path.write_text(csv().replace("None", longest + "x"))
     assert "row 14" in (message := refusal(path))
     assert len(message) < 500
+
+
+def test_a_wide_file_with_the_models_above_the_header_and_an_average_below(tmp_path):
+    rows = CLEAN.pivot(index="input", columns="model", values=["score", "cost"]).iloc[
+        :, [1, 3, 0, 2]
+    ]
+    text = ",small,,large,\nPrompt,Score,Cost,Score,Cost\n" + rows.to_csv(header=False)
+    (tmp_path / "wide.csv").write_text(text + "Average,0.5,0.002,0.85,1.25\n")
+    loaded = rl.load_experiment(tmp_path / "wide.csv")
+    assert_same(loaded, EXPECTED)
+    assert loaded.notes == ("A last row of totals is not read.",)

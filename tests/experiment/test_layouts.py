@@ -104,6 +104,17 @@ def test_chat_messages_give_the_users_words(save):
     assert_same(rl.load_experiment(frame), EXPECTED)
 
 
+def test_sharegpt_conversations_give_the_users_words():
+    turns = [
+        [{"from": "human", "value": t}, {"from": "gpt", "value": "No."}] for t in LONG["input"]
+    ]
+    assert_same(rl.load_experiment(LONG.assign(input=turns)), EXPECTED)
+
+
+def test_a_price_column_is_not_taken_for_the_cost():
+    assert "no cost" in refusal(LONG.rename(columns={"cost": "price"}))
+
+
 def test_conversations_that_end_alike_are_different_inputs():
     def chat(text):
         return [{"role": "user", "content": words} for words in (text, "Go on.")]
@@ -119,7 +130,7 @@ def test_stray_spaces_do_not_split_an_input():
     assert_same(rl.load_experiment(frame), EXPECTED)
 
 
-@pytest.mark.parametrize("column", ["prompt_version", "system_prompt", "prompt"])
+@pytest.mark.parametrize("column", ["prompt_version", "system_prompt", "prompt", "temperature"])
 def test_prompt_variants_are_not_merged(column):
     frame = pd.concat([LONG.assign(**{column: "terse"}), LONG.assign(**{column: "kind"}, score=0)])
     for wrong in (None, "rude", ["terse", "kind"]):

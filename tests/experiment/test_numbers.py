@@ -26,6 +26,7 @@ def read(role, cells, decimal=None, scale=None, name=None, **others):
         ("score", ["85%", "12,5 %", "TRUE", "Pass", "no", "0.5"], [0.85, 0.125, 1, 1, 0, 0.5]),
         ("score", [True, False, None], [1, 0, np.nan]),
         ("input_tokens", ["1,234", "1 234", "1'234", "12,345,678"], [1234] * 3 + [12345678]),
+        ("latency", [pd.Timedelta(milliseconds=350)], [0.35]),
         ("latency", ["350 ms", "1.5s", "2"], [0.35, 1.5, 2]),
     ],
 )

@@ -113,6 +113,19 @@ def test_inspect_epochs_attachments_and_cached_tokens(tmp_path):
     assert costs(loaded)[LARGE] == pytest.approx(400e-6)
 
 
+def test_an_lm_eval_input_is_the_same_under_any_template_and_examples(tmp_path):
+    shutil.copytree(WRITTEN / "lm_eval", tmp_path, dirs_exist_ok=True)
+    path = next(tmp_path.glob("org__small/samples_*"))
+    samples = list(map(json.loads, path.read_text().splitlines()))
+    for sample in samples:
+        call = sample["arguments"]["gen_args_0"]
+        turns = json.loads(call["arg_0"][0])
+        call["arg_0"] = "".join(f"<|{turn['role']}|>{turn['content']}" for turn in turns)
+    path.write_text("\n".join(map(json.dumps, samples)))
+    loaded = rl.load_experiment(tmp_path, variant="whole", prices={"org/small": 0, "org/large": 0})
+    assert list(loaded.texts) == sorted(SUMS)
+
+
 def test_inspect_logs_of_real_models(shared):
     for table in read(shared / "data" / "inspect", Reading({})):
         first = table.frame.iloc[0]

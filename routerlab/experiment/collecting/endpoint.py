@@ -109,10 +109,14 @@ class Endpoint:
                 usage = body.get("usage") or {}
             case _:
                 raise openai.OpenAIError(f"The answer is not a chat completion: {body}")
+        sent, received = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        if sent and usage.get("total_tokens"):
+            # Some providers bill for reasoning, and count it only in the total.
+            received = max(received or 0, usage["total_tokens"] - sent)
         return Call(
             reply=reply,
-            input_tokens=usage.get("prompt_tokens"),
-            output_tokens=usage.get("completion_tokens"),
+            input_tokens=sent,
+            output_tokens=received,
             cache_read_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
             cost=usage.get("cost") if isinstance(usage.get("cost"), int | float) else None,
             latency=latency,

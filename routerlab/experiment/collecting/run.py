@@ -15,15 +15,12 @@ from routerlab.experiment.collecting.caller import Caller, Outcome, Question
 from routerlab.experiment.collecting.endpoint import Endpoint
 from routerlab.experiment.collecting.judge import Judge, read_rating
 from routerlab.experiment.collecting.prompts import Item
-from routerlab.experiment.collecting.scoring import (
-    ScoreFunction,
-    checked_score,
-    references,
-)
+from routerlab.experiment.collecting.scoring import ScoreFunction, checked_score, references
 from routerlab.experiment.collecting.store import Call
 from routerlab.experiment.match import FIRST
 from routerlab.experiment.numbers import NUMBERS
 
+# Columns of a result, which an input's own columns must not be taken for.
 RESULT = ("model", *NUMBERS, "cost_source", "reply", "cut_off", "error", "routed_to", "variant")
 
 
@@ -60,9 +57,7 @@ class Run:
                 "Raise max_cost and run it again to go on."
             )
         if self.unread:
-            counts = ", ".join(
-                f"{count:,} from {judge}" for judge, count in sorted(self.unread.items())
-            )
+            counts = ", ".join(f"{n:,} from {judge}" for judge, n in sorted(self.unread.items()))
             notes.append(f"Some ratings failed or could not be read, and do not count: {counts}.")
         if "cut_off" in rows and len(cut := rows["model"][rows["cut_off"].eq(True)]):
             counts = ", ".join(f"{n:,} of {model}" for model, n in cut.value_counts().items())

@@ -124,6 +124,8 @@ def _read_file(path: Path, how: Reading) -> list[Table]:
             f"{path} is a pickle, which can run code when opened. If you trust it, pass "
             "pd.read_pickle(path) instead."
         )
+    if suffix in (".gz", ".bz2", ".xz", ".zst"):
+        raise RouterlabError(f"{path} is compressed. Unpack it first.")
     if start == b"PAR1":
         return [read_frame(pd.read_parquet(path), str(path))]
     if start == b"PK\x03\x04":

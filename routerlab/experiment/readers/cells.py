@@ -1,6 +1,7 @@
 """Rows of cells as people lay them out: a title, a header, the rows, perhaps a total."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
 from typing import Literal
@@ -11,7 +12,7 @@ from routerlab.errors import RouterlabError
 from routerlab.experiment.columns import Columns, plain, role_of
 from routerlab.experiment.inputs import as_text
 from routerlab.experiment.readers.frame import blank, cleaned
-from routerlab.experiment.table import quoted
+from routerlab.experiment.table import Table, quoted
 
 HEAD = 50  # rows in which the header is looked for
 CHUNK = 20_000  # rows held as Python objects at a time
@@ -28,19 +29,31 @@ def header_likeness(row: Sequence[object], columns: Columns) -> tuple[int, int]:
     return (int(bool(roles)) if len(names) > 1 or "input" in roles else 0), min(len(names), 2)
 
 
-def find_header(head: Sequence[Sequence[object]], columns: Columns) -> int:
-    return max(range(len(head)), key=lambda row: header_likeness(head[row], columns))
+def find_header(head: Sequence[Sequence[object]], columns: Columns) -> tuple[int, list[str]]:
+    """The header's position and names. A name that repeats is told apart by the heading above."""
+    at = max(range(len(head)), key=lambda row: header_likeness(head[row], columns))
+    names = list(map(as_text, head[at]))
+    above = [as_text(cell).strip() for cell in head[at - 1]] if at else []
+    if len(set(above) - {""}) < 2:
+        return at, names
+    above += [""] * len(names)
+    headings = pd.Series(above).replace("", None).ffill().fillna("")
+    counts = Counter(names)
+    return at, [
+        f"{heading}|{name}" if name and counts[name] > 1 else name
+        for heading, name in zip(headings, names, strict=False)
+    ]
 
 
 def below_header(
-    header: Sequence[object],
+    names: list[str],
     rows: Iterable[Sequence[object]],
     first: int,
     place: str,
     dtype: Literal["str", "object"],
-) -> pd.DataFrame:
-    """The rows as a frame whose index counts from `first`."""
-    names, rows, chunks = list(map(as_text, header)), iter(rows), []
+) -> Table:
+    """The rows as a table, numbered from `first`."""
+    rows, chunks = iter(rows), []
     while chunk := list(islice(rows, CHUNK)):
         index = range(first, first := first + len(chunk))
         frame = pd.DataFrame(dict(enumerate(zip_longest(*chunk))), index, dtype=dtype)
@@ -53,7 +66,13 @@ def below_header(
                 )
         chunks.append(frame.reindex(columns=range(len(names))).astype(dtype))
     frame = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(len(names)))
-    return _without_margins(cleaned(_without_headers(frame, names).set_axis(names, axis="columns")))
+    whole = cleaned(_without_headers(frame, names).set_axis(names, axis="columns"))
+    frame = _without_margins(whole)
+    # With no model column to be empty, a row of totals looks like any other.
+    doubtful = (
+        "model" not in map(role_of, names) and len(frame) and frame.index[-1] < whole.index[-1]
+    )
+    return Table(frame, place, notes=("A last row of totals is not read.",) if doubtful else ())
 
 
 def _without_headers(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

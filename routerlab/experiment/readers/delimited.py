@@ -19,16 +19,15 @@ def read_delimited(file: TextIO, place: str, columns: Columns) -> Table:
     lines = list(islice(file, HEAD)) or [""]
     heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in SEPARATORS}
     headers = {mark: find_header(head, columns) for mark, head in heads.items()}
-    mark = max(SEPARATORS, key=lambda m: header_likeness(heads[m][headers[m]], columns))
-    header, above = heads[mark][headers[mark]], headers[mark] + 1
+    mark = max(SEPARATORS, key=lambda m: header_likeness(heads[m][headers[m][0]], columns))
     # Spaces after a separator are padding if the header has them too, and otherwise text.
-    padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
+    at, names = headers[mark]
+    padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
     file.seek(0)
-    top = csv.reader(file, delimiter=mark, skipinitialspace=padded)
-    header = next(islice(top, above - 1, None), [])
+    top = list(islice(csv.reader(file, delimiter=mark, skipinitialspace=padded), at + 1))
+    _, names = find_header(top or [[]], columns)
     rows = csv.reader(file, delimiter=mark, skipinitialspace=padded, strict=not padded)
-    frame = below_header(header, _checked(rows, above, place), above + 1, place, "str")
-    return Table(frame, place)
+    return below_header(names, _checked(rows, at + 1, place), at + 2, place, "str")
 
 
 def _checked(rows: Iterator[list[str]], number: int, place: str) -> Iterator[list[str]]:

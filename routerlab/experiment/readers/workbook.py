@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +28,16 @@ def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Table
             "or save it again without a password."
         ) from error
     headers = {name: find_header(rows[:HEAD], columns) for name, rows in sheets.items()}
-    known = {name: header_likeness(sheets[name][row], columns)[0] for name, row in headers.items()}
     # A sheet of notes, or of the inputs alone, is not results.
-    scored = [
-        name for name in sheets if known[name] > 1 and _has_scores(sheets[name][headers[name]])
-    ]
-    names = scored or [name for name in sheets if known[name] > 1] or list(sheets)[:1]
+    with_inputs = [name for name in sheets if header_likeness(headers[name][1], columns)[0] > 1]
+    with_scores = [name for name in with_inputs if "score" in map(role_of, headers[name][1])]
+    names = with_scores or with_inputs or list(sheets)[:1]
     tables = []
     for name in names:
-        place, rows, at = f"{path}, sheet {name!r}", sheets[name], headers[name]
-        frame = below_header(rows[at], rows[at + 1 :], at + 2, place, "object")
-        tables.append(
-            Table(frame.replace("", None).infer_objects(), place, name if names[1:] else None)
-        )
+        (at, header), place = headers[name], f"{path}, sheet {name!r}"
+        table = below_header(header, sheets[name][at + 1 :], at + 2, place, "object")
+        frame = table.frame.replace("", None).infer_objects()
+        tables.append(replace(table, frame=frame, name=name if names[1:] else None))
     if names[1:] and not all(_holds_one_model(table, columns) for table in tables):
         raise RouterlabError(
             f"In {path}, each of the sheets {listed(names)} could hold the results. Choose one, "
@@ -57,10 +55,6 @@ def _rows(book: CalamineWorkbook, name: str, path: Path) -> list[list[Any]]:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
-
-
-def _has_scores(header: list[Any]) -> bool:
-    return "score" in map(role_of, map(str, header))
 
 
 def _holds_one_model(table: Table, columns: Columns) -> bool:
