@@ -2,10 +2,13 @@
 
 import argparse
 import re
+import shlex
 import sys
+from pathlib import Path
 from typing import Any
 
 import routerlab as rl
+from routerlab.lab.notebooks import copy_notebooks
 
 
 def parser() -> argparse.ArgumentParser:
@@ -13,7 +16,9 @@ def parser() -> argparse.ArgumentParser:
         prog="python -m routerlab",
         description="Say whether routing between models would pay on these results.",
     )
-    command.add_argument("results", nargs="+", help="files or folders of results")
+    work = command.add_mutually_exclusive_group(required=True)
+    work.add_argument("results", nargs="*", default=[], help="files or folders of results")
+    work.add_argument("--notebooks", metavar="FOLDER", type=Path, help="copy the notebooks out")
     point = command.add_mutually_exclusive_group()
     point.add_argument("--budget", type=float, help="the most to spend per input")
     point.add_argument("--score", type=float, help="the score to keep, from 0 to 1")
@@ -76,20 +81,27 @@ def load(arguments: argparse.Namespace) -> "rl.Experiment":
         return rl.load_experiment(arguments.results, **options)
     except rl.RouterlabError as error:
         # The message names Python's arguments, so say how each is written here.
-
         flags = [f"--{n} {flag['metavar']}" for n, flag in LOADING.items() if f"{n}=" in str(error)]
         raise rl.RouterlabError("\nOn the command line: ".join([str(error), *flags])) from error
+
+
+def compare(arguments: argparse.Namespace) -> None:
+    study = rl.compare(load(arguments))
+    print(study.choose(budget=arguments.budget, score=arguments.score).verdict)
+    if arguments.report:
+        print(f"\nThe report is in {study.report(arguments.report)}.")
+    if arguments.export:
+        print(f"\n{study.export(arguments.export, dict(arguments.endpoint)).export}")
 
 
 def main() -> None:
     arguments = parser().parse_args()
     try:
-        study = rl.compare(load(arguments))
-        print(study.choose(budget=arguments.budget, score=arguments.score).verdict)
-        if arguments.report:
-            print(f"\nThe report is in {study.report(arguments.report)}.")
-        if arguments.export:
-            print(f"\n{study.export(arguments.export, dict(arguments.endpoint)).export}")
+        if arguments.notebooks:
+            folder = copy_notebooks(arguments.notebooks)
+            print(f"Open them with: jupyter lab {shlex.quote(str(folder / '01-explore.ipynb'))}")
+        else:
+            compare(arguments)
     except rl.RouterlabError as error:
         sys.exit(f"routerlab: {error}")
 

@@ -1,4 +1,4 @@
-"""The notebooks, and the Python in the README and the method page, run as written."""
+"""The notebooks, and the Python in the README and the docs, run as written."""
 
 import re
 import subprocess
@@ -20,12 +20,14 @@ def test_a_notebook_runs(path, tmp_path):
         cell.source = cell.source.replace(
             'CHECKPOINT = "jaredpalmer/kev-0.6b"', 'CHECKPOINT = "starter"'
         )
-    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    (folder := tmp_path / "notebooks").mkdir()
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/studies.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/studies.md", "docs/data.md"])
 def test_a_pages_python_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -18,14 +19,18 @@ class Encoder(Protocol):
 
     def encode(self, texts: Sequence[str]) -> Iterable[NDArray[np.float32]]: ...
 
+    def save(self, folder: Path) -> None: ...
+
 
 @functools.cache
 def load_encoder(name: str) -> Encoder:
     """The default encoder, or any sentence-transformers model by its Hub id or folder."""
-    if name == DEFAULT_ENCODER:
-        from routerlab.encoders.minilm import MiniLM
+    from routerlab.encoders.minilm import WEIGHTS, MiniLM
 
+    if name == DEFAULT_ENCODER:
         return MiniLM()
+    if Path(name, WEIGHTS).exists() and not Path(name, "config.json").exists():
+        return MiniLM(Path(name))  # the default encoder again, as an export holds it
     from routerlab.encoders.sentence import SentenceEncoder
 
     return SentenceEncoder(name)

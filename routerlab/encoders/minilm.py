@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -28,14 +27,15 @@ MAX_CHARACTERS = 32 * MAX_TOKENS  # spares tokenizing a megabyte to keep its fir
 class MiniLM:
     fingerprint = CHECKSUMS[WEIGHTS]
 
-    def __init__(self) -> None:
-        self._tokenizer = Tokenizer.from_buffer(_download(TOKENIZER))
+    def __init__(self, folder: Path | None = None) -> None:
+        self._files = {name: folder / name if folder else _download(name) for name in CHECKSUMS}
+        self._tokenizer = Tokenizer.from_buffer(self._read(TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            _download(WEIGHTS), options, providers=["CPUExecutionProvider"]
+            self._read(WEIGHTS), options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
@@ -45,6 +45,20 @@ class MiniLM:
             return
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             yield from threads.map(self._encode_one, texts)
+
+    def save(self, folder: Path) -> None:
+        for name in self._files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(self._read(name))
+
+    def _read(self, name: str) -> bytes:
+        content = self._files[name].read_bytes()
+        if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
+            raise RouterlabError(
+                f"The encoder file {self._files[name].resolve()} is damaged: its checksum is "
+                "wrong. Delete it; then download it, or export it, again."
+            )
+        return content
 
     def _encode_one(self, text: str) -> NDArray[np.float32]:
         ids = np.array([self._tokenizer.encode(text[:MAX_CHARACTERS]).ids], np.int64)
@@ -57,19 +71,14 @@ class MiniLM:
         return vector / np.linalg.norm(vector)
 
 
-def _download(name: str) -> bytes:
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
     try:
-        path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
+        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
     except Exception as error:
         raise RouterlabError(
             f"The encoder {REPOSITORY} (23 MB) is not on this machine and could not be downloaded "
             f"({type(error).__name__}). Run once with access to huggingface.co, or set HF_HOME to "
             "a cache that holds it."
         ) from error
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
-        raise RouterlabError(
-            f"The encoder file {path.resolve()} is damaged: its checksum is wrong. "
-            "Delete it, and it will be downloaded again."
-        )
-    return content

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -31,3 +32,6 @@ class SentenceEncoder:
         for start in range(0, len(texts), TEXTS_PER_CALL):
             batch = list(texts[start : start + TEXTS_PER_CALL])
             yield from np.asarray(self._model.encode(batch, normalize_embeddings=True), np.float32)
+
+    def save(self, folder: Path) -> None:
+        self._model.save(str(folder), create_model_card=False)

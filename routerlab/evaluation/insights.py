@@ -1,5 +1,7 @@
 """Why a working point scores as it does. Every table is of held-out choices."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from routerlab.evaluation.selection import Point
 from routerlab.experiment import Experiment
 from routerlab.progress import progress
 
-NOT_LABELS = ["id", "input", "model", "score", "cost", "input_tokens", "output_tokens", "latency"]
+NOT_LABELS = r"id|input|model|score|cost|cost_source|latency|reply|error|\w+_tokens"
 MOST_LABEL_VALUES = 200
 NEAREST_SHOWN = 5
 SIZES = (1 / 8, 1 / 4, 1 / 2, 1)
@@ -42,7 +44,9 @@ def losses(comparison: Comparison, point: Point) -> pd.DataFrame:
 def labels(experiment: Experiment) -> pd.DataFrame:
     """The extra columns that sort the inputs into a few kinds, such as task or language."""
     rows = experiment.rows
-    extra = rows.drop(columns=rows.columns.intersection(NOT_LABELS)).astype("str")
+    extra = rows.drop(
+        columns=[name for name in rows if re.fullmatch(NOT_LABELS, str(name))]
+    ).astype("str")
     by_input = extra.groupby(rows["id"])
     table = by_input.first().reindex(experiment.ids).fillna("(none)")
     few = table.nunique().between(2, min(MOST_LABEL_VALUES, len(experiment) // 2))
