@@ -120,7 +120,7 @@ class Study:
         return pd.DataFrame.from_dict(measured, orient="index")
 
     def test(self, other: Experiment) -> pd.DataFrame:
-        """The router as one more model on another experiment, less the inputs it trained on."""
+        """The router as one more model on another experiment, less the inputs it has seen."""
         check_experiment(other)
         return scoreboard(self.router(), self.experiment, other)
 

@@ -53,6 +53,11 @@ def message_words(message: object) -> str:
     return user_words("\n".join(own))
 
 
+def likeness(text: str) -> str:
+    """Equal for texts that differ only in case or spacing, which count as one input."""
+    return " ".join(user_words(text).casefold().split())
+
+
 def content_texts(content: object) -> list[str]:
     """The texts in a message's content, which is one text or a list of parts."""
     parts = content if isinstance(content, list) else [content]

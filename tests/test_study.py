@@ -49,6 +49,8 @@ def test_a_point_can_be_asked_for_by_budget_or_by_score():
         (lambda s: s.router(score=85), "from 0 to 1"),
         (lambda s: s.router(budget=1, score=1), "Give only one"),
         (lambda s: s.choose("vote", k=2), "K = 1, 3, 5, 7, 9"),
+        (lambda s: s.router(budget="0.005"), "budget is '0.005'"),
+        (lambda s: s.versus("knn", "knn"), "two different"),
         (lambda s: s.test(s.experiment), "trained on every input"),
         (lambda s: s.test(rl.load_example()), "lacks: small, large"),
         (lambda s: rl.compare(two_topics()), "load_experiment"),
@@ -86,6 +88,27 @@ def test_the_router_joins_a_scoreboard_on_new_inputs_only(study):
     assert board[["score", "cost", "latency", "share"]].to_numpy() == pytest.approx(
         np.array(expected)
     )
+
+
+def test_a_text_respaced_or_a_group_that_was_trained_on_is_not_new():
+    rows = two_topics(80).assign(group=lambda t: (t.index // 8).astype(str))
+    study = rl.compare(rl.load_experiment(rows[:100]))
+    assert set(study.test(rl.load_experiment(rows))["inputs"]) == {28}
+    respaced = rows.drop(columns="group").assign(input=" " + rows["input"].str.upper())
+    assert set(study.test(rl.load_experiment(respaced))["inputs"]) == {30}
+
+
+def test_any_row_of_the_curve_can_be_asked_for(study):
+    for row in study.curve.drop_duplicates("router").itertuples():
+        assert study.router(row.router, row.k, row.cost_weight).cost_weight == row.cost_weight
+    assert study.choose("knn", k=5.0).router().k == 5
+
+
+def test_a_report_does_not_overwrite_results(study, tmp_path):
+    (results := tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(rl.RouterlabError, match="would overwrite"):
+        study.report(results)
+    assert results.read_text() == "mine"
 
 
 def test_two_routers_are_compared_in_pairs(study):

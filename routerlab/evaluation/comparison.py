@@ -16,7 +16,8 @@ from routerlab.evaluation.selection import Point, choose_point
 from routerlab.evaluation.trial import Trial, weight_grid
 from routerlab.experiment import Experiment
 from routerlab.routers.base import Router
-from routerlab.routers.policy import Estimates, Floats, Positions
+from routerlab.routers.forecast import Forecast
+from routerlab.routers.policy import Estimates, Floats
 
 
 class Comparison:
@@ -69,37 +70,39 @@ class Comparison:
         router.measured = {str(column): values for column, values in rows.items()}
         return router
 
-    def choices(self, setting: Setting, weights: Floats) -> list[Positions]:
-        """The held-out choices; then, if they come from folds, those of the router as fitted.
+    def _as_fitted(self, setting: Setting) -> HeldOut:
+        """What the router that would be exported does, as nearly as can be told.
 
-        A router fitted on four fifths of the inputs can spend differently from the one exported,
-        so an interval spans both measurements.
+        One fitted on four fifths of the inputs can spend differently, so intervals span both.
         """
-        held = self.held_out[setting]
-        own = self.candidates[setting.name].left_out.get(setting, held)
-        return [each.choose(weights) for each in ([held] if own is held else [held, own])]
+        return self.candidates[setting.name].left_out.get(setting, self.held_out[setting])
 
     def figures(self, point: Point) -> Figures:
-        choices = np.concatenate(self.choices(point.setting, np.array([point.cost_weight])))
-        if point == self.point:
-            choices = np.vstack([self.nested.point, choices[-1]])
-        return measure(self.trial, choices)
+        setting, weights = point.setting, [point.cost_weight]
+        held_out = (
+            self.nested.point if point == self.point else self.held_out[setting].choose(weights)
+        )
+        return measure(self.trial, np.vstack([held_out, self._as_fitted(setting).choose(weights)]))
 
     @cached_property
     def reach(self) -> float:
         """What the chosen point costs. Lift is averaged at least that far."""
         return float(self.trial.means(self.nested.point).cost)
 
-    def lift(self, held_out: HeldOut) -> Interval:
-        draws = self.trial.lift_draws(held_out.choose(self.weights), self.reach)
+    def lift(self, held_out: HeldOut, ceiling: float = np.inf) -> Interval:
+        draws = self.trial.lift_draws(held_out.choose(self.weights), self.reach, ceiling)
         return self.trial.bootstrap.interval(draws, -1, 1)
 
     @cached_property
-    def oracle(self) -> Results:
-        """The curve of a router that knew every result."""
+    def oracle(self) -> HeldOut:
+        """A router that knew every result."""
         policy = self.candidates[self.point.setting.name].router.policy
         truth = Estimates(self.experiment.score, self.experiment.cost)
-        return self.trial.means(np.array([policy.choose(truth, w) for w in self.weights]))
+        return HeldOut.whole(Forecast(policy=policy, estimates=truth))
+
+    @cached_property
+    def oracle_curve(self) -> Results:
+        return self.trial.means(self.oracle.choose(self.weights))
 
     @cached_property
     def curve(self) -> pd.DataFrame:
@@ -108,7 +111,8 @@ class Comparison:
             weighted = self.candidates[setting.name].router.weighted
             weights = self.weights if weighted else self.weights[:1]
             columns = {"router": setting.name, "k": setting.k, "cost_weight": weights}
-            bounds = np.array([self.trial.bounds(c) for c in self.choices(setting, weights)])
+            distinct = dict.fromkeys([self.held_out[setting], self._as_fitted(setting)])
+            bounds = np.array([self.trial.bounds(held.choose(weights)) for held in distinct])
             for what, (value, low, high) in zip(
                 Results._fields, bounds.transpose(1, 2, 0, 3), strict=True
             ):

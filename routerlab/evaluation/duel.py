@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from routerlab.errors import RouterlabError
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.folds import Setting
@@ -35,6 +36,8 @@ class Duel:
 
 
 def duel(comparison: Comparison, point: Point, other: Setting) -> Duel:
+    if point.setting.name == other.name:
+        raise RouterlabError(f"Both routers are {other.name!r}. Name two different ones.")
     trial, weights = comparison.trial, comparison.weights
     ours, theirs = comparison.held_out[point.setting], comparison.held_out[other]
     curves = [held.choose(weights) for held in (ours, theirs)]

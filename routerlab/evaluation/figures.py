@@ -8,7 +8,7 @@ import numpy as np
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.lift import Mix
 from routerlab.evaluation.trial import Trial, cost_extremes
-from routerlab.routers.policy import TIE, Positions
+from routerlab.routers.policy import Positions
 
 MARGIN = 0.02  # the loss in score that "matches" rules out
 WANTED_HALF_WIDTH = 0.03
@@ -80,7 +80,7 @@ def versus(trial: Trial, choices: Positions, model: int) -> Versus:
 
 def more_inputs(inputs: int, half_width: float, wanted: float) -> int:
     """About how many more inputs would narrow an interval that far, rounded up to two digits."""
-    if (more := inputs * ((half_width / wanted) ** 2 - 1)) <= TIE:
+    if (more := round(inputs * ((half_width / wanted) ** 2 - 1), 6)) <= 0:
         return 0
     step = 10 ** max(1, int(math.log10(more)) - 1)
     return int(math.ceil(more / step) * step)

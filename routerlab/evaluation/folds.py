@@ -31,7 +31,7 @@ class Setting(NamedTuple):
         return self.name if self.k is None else f"{self.name}, K={self.k}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HeldOut:
     parts: Sequence[Part]
 

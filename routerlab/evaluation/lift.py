@@ -45,14 +45,14 @@ class Mix(NamedTuple):
         return np.asarray(np.interp(budgets, self.cost, self.score))
 
 
-def lift(curve: Results, mix: Mix, reach: float = 0.0) -> float:
+def lift(curve: Results, mix: Mix, reach: float = 0.0, ceiling: float = np.inf) -> float:
     """The curve's score above the mix, averaged over budgets from the cheapest model to the best.
 
-    Budgets go on to `reach` if that is higher. A curve that cannot spend a budget keeps the score
-    of its dearest point.
+    Budgets go on to `reach` if that is higher, and stop at `ceiling`. A curve that cannot spend a
+    budget keeps the score of its dearest point.
     """
     floor = mix.cost[0]
-    budgets = floor + BUDGETS * (max(mix.cost[-1], reach) - floor)
+    budgets = floor + BUDGETS * max(min(max(mix.cost[-1], reach), ceiling) - floor, 0)
     order = curve.cost.argsort(kind="stable")
     score, cost = curve.score[order], curve.cost[order]
     if cost[0] > floor * (1 + 1e-9):

@@ -6,12 +6,17 @@ import numpy as np
 
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.lift import Mix, Results, lift
+from routerlab.routers.forecast import Forecast
+from routerlab.routers.policy import Estimates, Floats
 
 
-def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
-    """The lift, and the fixed models' means, if missing results had favoured or hurt each model.
+def extreme_cases(
+    comparison: Comparison, ceiling: float, *, by_oracle: bool = False
+) -> Iterator[tuple[float, Floats]]:
+    """The lift, and the models' scores, if missing results had favoured or hurt each model.
 
     Missing results tend to be the hard inputs, so they are not assumed to be like the others.
+    They are routed by the fitted router or, to bound what it could have learned, `by_oracle`.
     """
     experiment, trial = comparison.experiment, comparison.trial
     if not experiment.left_out:
@@ -29,7 +34,6 @@ def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
     texts = rows.groupby("id")["input"].first().loc[score.index[answered]]
     router = comparison.router(comparison.point)
     forecast = router.forecast(router.read(texts))
-    choices = np.arange(len(texts)), np.array([forecast.choose(w) for w in comparison.weights])
     costs = np.where(cost.isna(), trial.fixed.cost, cost)[answered]
     share = len(texts) / (len(texts) + len(experiment))
 
@@ -41,5 +45,11 @@ def extreme_cases(comparison: Comparison) -> Iterator[tuple[float, Results]]:
     for assumed in (*only, *(1 - only)):
         scores = np.where(score.isna(), assumed, score)[answered]
         fixed = with_left_out(trial.fixed, Results(scores.mean(axis=0), costs.mean(axis=0)))
-        routed = Results(scores[choices].mean(axis=1), costs[choices].mean(axis=1))
-        yield lift(with_left_out(curve, routed), Mix.of(fixed), comparison.reach), fixed
+        if by_oracle:
+            forecast = Forecast(policy=router.policy, estimates=Estimates(scores, costs))
+        chosen = np.arange(len(texts)), np.array([forecast.choose(w) for w in comparison.weights])
+        routed = Results(scores[chosen].mean(axis=1), costs[chosen].mean(axis=1))
+        yield (
+            lift(with_left_out(curve, routed), Mix.of(fixed), comparison.reach, ceiling),
+            fixed.score,
+        )

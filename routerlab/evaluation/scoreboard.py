@@ -9,6 +9,7 @@ from routerlab.errors import RouterlabError
 from routerlab.evaluation.trial import Trial
 from routerlab.experiment import Experiment
 from routerlab.routers.base import Router
+from routerlab.text import likeness
 
 
 def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -> pd.DataFrame:
@@ -17,12 +18,12 @@ def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -
             f"The router chooses among models that the new experiment lacks: {', '.join(absent)}. "
             "Add their results under the same names."
         )
-    seen = set(trained_on.texts)
-    new = other.take(np.flatnonzero([text not in seen for text in other.texts]))
+    seen = set().union(*_links(trained_on))
+    new = other.take(np.flatnonzero([seen.isdisjoint(links) for links in _links(other)]))
     if not len(new):
         raise RouterlabError(
-            "The router was trained on every input of this experiment, so a test would flatter it. "
-            "Give new inputs; `study.curve` has the held-out figures for these."
+            "The router was trained on every input of this experiment, or on its group, so a test "
+            "would flatter it. Give new inputs; `study.curve` has held-out figures for these."
         )
     routed = np.array([new.models.index(model) for model in router.predict(new.texts)])
     choices = np.vstack([routed, np.indices(new.score.T.shape)[0]])
@@ -34,3 +35,13 @@ def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -
         table["latency"] = pd.DataFrame(latency[np.arange(len(new)), choices]).mean(axis=1)
     table["share"] = [1.0, *np.bincount(routed, minlength=len(new.models)) / len(new)]
     return table
+
+
+def _links(experiment: Experiment) -> list[set[tuple[str, str]]]:
+    """For each input, what it could share with another: its text, and its group if it has one."""
+    rows = experiment.rows
+    groups = rows.groupby("id")["group"].first().dropna().to_dict() if "group" in rows else {}
+    return [
+        {("text", likeness(text))} | ({("group", groups[id_])} if id_ in groups else set())
+        for id_, text in zip(experiment.ids, experiment.texts, strict=True)
+    ]

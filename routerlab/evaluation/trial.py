@@ -36,10 +36,11 @@ class Trial:
     def mix_draws(self) -> list[Mix]:
         return [Mix.of(self.fixed_draws.draw(index)) for index in range(DRAWS)]
 
-    def lift_draws(self, choices: Positions, reach: float) -> Floats:
+    def lift_draws(self, choices: Positions, reach: float, ceiling: float = np.inf) -> Floats:
         """The lift of a curve, weights x inputs, in each draw."""
         curve = self.draws(self.results(choices))
-        return np.array([lift(curve.draw(i), mix, reach) for i, mix in enumerate(self.mix_draws)])
+        mixes = enumerate(self.mix_draws)
+        return np.array([lift(curve.draw(i), mix, reach, ceiling) for i, mix in mixes])
 
     def results(self, choices: Positions) -> Results:
         """What the chosen models got. `choices` and the results are shaped (..., inputs)."""

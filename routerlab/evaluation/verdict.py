@@ -1,6 +1,7 @@
 """Whether to route, in plain words."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from routerlab.evaluation.trial import Trial
 from routerlab.evaluation.wording import gain, money, points, saving
 
 WORTHWHILE_LIFT = 0.01
+WORTHWHILE_SAVING = 0.02
+# On public data, routers that gain nothing from 300 inputs often do gain from 1,000.
+ENOUGH_TO_RULE_OUT = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,30 +41,72 @@ class Verdict:
         return replace(self, notes=(note, *self.notes))
 
 
+class _Gain(NamedTuple):
+    lift: Interval
+    ceiling: float = np.inf  # the highest budget that it is averaged to
+
+
 def reach_verdict(comparison: Comparison) -> Verdict:
-    experiment, lift = comparison.experiment, comparison.lift(comparison.nested.curve)
-    figures = comparison.figures(comparison.point)
+    (lift, ceiling), figures = _gain(comparison), comparison.figures(comparison.point)
     helps, fixed = lift.low > 0, _cheapest_match(comparison.trial)
-    if _could_reverse(comparison, helps, fixed):
+    if _could_reverse(comparison, _Gain(lift, ceiling), fixed):
         helps = False
         advice = "Too many results are missing to tell: they could reverse the verdict."
     elif helps:
-        advice = "Route."
-    elif lift.high < WORTHWHILE_LIFT:
-        advice = f"Do not route: use {experiment.models[fixed]} alone."
+        advice = _how_to_route(comparison, figures)
     else:
-        # Enough to show the gain that was seen, or to rule out a worthwhile one.
-        wanted = max(lift.value, WORTHWHILE_LIFT - max(lift.value, 0))
-        more = max(10, more_inputs(len(experiment), lift.half_width, wanted))
-        advice = (
-            f"Too few inputs to tell: about {more:,} more. "
-            f"Until then, use {experiment.models[fixed]} alone."
-        )
+        advice = _why_not(comparison, lift, fixed)
+    budgets = "budgets" if ceiling == np.inf else f"budgets up to {money(ceiling)} per input"
     reasons = (
         f"{_against_best(figures.best)} Against the best random mix of fixed models it gains "
-        f"{gain(lift)}, averaged over budgets."
+        f"{gain(lift)}, averaged over {budgets}."
     )
-    return Verdict(helps, advice, reasons, experiment.notes, lift, figures)
+    return Verdict(helps, advice, reasons, comparison.experiment.notes, lift, figures)
+
+
+def _gain(comparison: Comparison) -> _Gain:
+    """Lift over all budgets, unless it shows only below some model's cost.
+
+    One very dear model would otherwise drown a gain among the cheaper ones.
+    """
+    curve = comparison.nested.curve
+    overall = _Gain(comparison.lift(curve))
+    if overall.lift.low > 0:
+        return overall
+    ceilings = comparison.trial.mix.cost[-2:0:-1].tolist()
+    lower = (_Gain(comparison.lift(curve, ceiling), ceiling) for ceiling in ceilings)
+    return next((each for each in lower if each.lift.low > 0), overall)
+
+
+def _how_to_route(comparison: Comparison, figures: Figures) -> str:
+    best = figures.best
+    if best.score.low > 0 or best.saving is None or best.saving.value > WORTHWHILE_SAVING:
+        return "Route."
+    trial = comparison.trial
+    curve = trial.means(comparison.nested.curve.choose(comparison.weights))
+    budget = curve.cost[(curve.score - trial.mix.within(curve.cost)).argmax()]
+    return (
+        f"Route only on a budget, such as {money(budget)} per input: at full score it saves little."
+    )
+
+
+def _why_not(comparison: Comparison, lift: Interval, fixed: int) -> str:
+    trial = comparison.trial
+    alone = f"use {trial.experiment.models[fixed]} alone."
+    groups = len(np.unique(trial.experiment.groups))
+    ruled_out = lift.high < WORTHWHILE_LIFT and groups >= ENOUGH_TO_RULE_OUT
+    nothing_to_save = lift.value < WORTHWHILE_LIFT and all(
+        _matches(trial, 0, other) for other in range(1, len(trial.experiment.models))
+    )
+    if ruled_out or nothing_to_save or comparison.lift(comparison.oracle).high < WORTHWHILE_LIFT:
+        return f"Do not route: {alone}"
+    # Enough to show the gain that was seen, or to rule out a worthwhile one.
+    wanted = max(lift.value, WORTHWHILE_LIFT - max(lift.value, 0))
+    if lift.value < WORTHWHILE_LIFT:
+        wanted = min(wanted, lift.half_width * np.sqrt(groups / ENOUGH_TO_RULE_OUT))
+    more = max(10, more_inputs(groups, lift.half_width, wanted))
+    each = "" if groups > 0.9 * len(trial.experiment) else ", each a new text in a new group"
+    return f"Too few inputs to tell: about {more:,} more{each}. Until then, {alone}"
 
 
 def _against_best(best: Versus) -> str:
@@ -71,15 +117,19 @@ def _against_best(best: Versus) -> str:
     return f"The router {standing} at {saving(best)}."
 
 
+def _matches(trial: Trial, model: int, other: int) -> bool:
+    return versus(trial, np.full((1, len(trial.experiment)), model), other).matches
+
+
 def _cheapest_match(trial: Trial) -> int:
     """The cheapest fixed model that is shown to match the best."""
-    always = (np.full((1, len(trial.experiment)), model) for model in range(trial.best))
-    matching = (int(c[0, 0]) for c in always if versus(trial, c, trial.best).matches)
-    return next(matching, trial.best)
+    return next((m for m in range(trial.best) if _matches(trial, m, trial.best)), trial.best)
 
 
-def _could_reverse(comparison: Comparison, helps: bool, fixed: int) -> bool:
-    for lift, models in extreme_cases(comparison):
-        if lift <= 0 if helps else models.score.max() - models.score[fixed] > MARGIN:
-            return True
-    return False
+def _could_reverse(comparison: Comparison, found: _Gain, fixed: int) -> bool:
+    if found.lift.low > 0:
+        return any(lift <= 0 for lift, _ in extreme_cases(comparison, found.ceiling))
+    return any(
+        lift > max(WORTHWHILE_LIFT, found.lift.high) or score.max() - score[fixed] > MARGIN
+        for lift, score in extreme_cases(comparison, found.ceiling, by_oracle=True)
+    )

@@ -30,6 +30,10 @@ def saving(versus: Versus) -> str:
         extra, least, most = map(money, versus.cost)
         return f"{extra} more per input (95%: {least} to {most})" if any(versus.cost) else "no cost"
     value, low, high = (100 * share for share in versus.saving)
+    if max(abs(low), abs(high)) < 0.5:
+        return "the same cost"
+    if high >= 99.5:  # rounding to 100 would read as free
+        return f"{value:.4g}% less cost (95%: {low:.4g} to {high:.4g})"
     if value < 0:
         return f"{-value:,.0f}% more cost (95%: {-high:z,.0f} to {-low:z,.0f})"
     return f"{value:z.0f}% less cost (95%: {low:z,.0f} to {high:z.0f})"

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
+
+import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.comparison import Comparison
@@ -12,7 +15,7 @@ from routerlab.evaluation.selection import (
     cheapest_keeping,
 )
 from routerlab.evaluation.verdict import Verdict, reach_verdict
-from routerlab.routers.base import checked_weight
+from routerlab.routers.base import checked_amount
 
 
 class WorkingPoint:
@@ -50,14 +53,16 @@ class WorkingPoint:
     ) -> Point:
         """The working point, changed in whatever is given."""
         asked = {"cost_weight": cost_weight, "budget": budget, "score": score}
-        if len(given := [key for key, value in asked.items() if value is not None]) > 1:
+        given = {key: checked_amount(key, v) for key, v in asked.items() if v is not None}
+        if len(given) > 1:
             raise RouterlabError(f"{' and '.join(given)} each set the cost weight. Give only one.")
+        k = _whole(k)
         if name is None:
             name = self.point.setting.name if k is None else self.router_with_k
         start = self.point if name == self.point.setting.name else self._default_for(name)
         setting = start.setting if k is None else start.setting._replace(k=k)
         if budget is None and score is None:
-            weight = start.cost_weight if cost_weight is None else checked_weight(cost_weight)
+            weight = start.cost_weight if cost_weight is None else float(cost_weight)
             return Point(setting, weight)
         weights = self.comparison.weights
         curve = self.comparison.trial.means(self.measured(setting).choose(weights))
@@ -86,3 +91,8 @@ class WorkingPoint:
             known = ", ".join(comparison.candidates)
             raise RouterlabError(f"This study has no router named {name!r}. It has {known}.")
         return comparison.default_points[name]
+
+
+def _whole(k: Any) -> Any:
+    """K as a row of `study.curve` may give it: missing, or as a float."""
+    return None if pd.isna(k) is True else int(k) if isinstance(k, float) and k.is_integer() else k

@@ -15,7 +15,7 @@ from routerlab.experiment.grid import Experiment
 from routerlab.experiment.numbers import NUMBERS
 from routerlab.experiment.prices import Prices
 from routerlab.experiment.table import listed
-from routerlab.text import user_words
+from routerlab.text import likeness
 
 MIN_MODELS = 2
 MIN_INPUTS = 8
@@ -150,7 +150,7 @@ def _left_out_notes(left_out: int, total: int, missing: Mapping[str, int]) -> tu
 
 def _groups(inputs: pd.DataFrame) -> NDArray[np.intp]:
     """Number the inputs so that those linked by an equal text or a `group` share a number."""
-    texts = pd.Series([" ".join(user_words(text).casefold().split()) for text in inputs["input"]])
+    texts = pd.Series([likeness(text) for text in inputs["input"]])
     by_text = pd.factorize(texts)[0]
     if "group" not in inputs:
         return by_text

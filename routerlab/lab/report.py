@@ -10,6 +10,8 @@ from routerlab.lab.tradeoff import tradeoff_chart
 
 
 def write_report(working: WorkingPoint, path: Path) -> Path:
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise RouterlabError(f"The report would overwrite {path}. Give a name that ends in .html.")
     comparison = working.comparison
     kinds = labels(comparison.experiment)
     sections = [

@@ -26,7 +26,7 @@ TOOLTIP = [
 
 
 def tradeoff_axes(comparison: Comparison, log: bool | None = None) -> Axes:
-    curve, fixed, oracle = comparison.curve, comparison.trial.fixed, comparison.oracle
+    curve, fixed, oracle = comparison.curve, comparison.trial.fixed, comparison.oracle_curve
     scores = np.concatenate([fixed.score, oracle.score, curve["score_low"], curve["score_high"]])
     return Axes.around(np.concatenate([fixed.cost, curve["cost"]]), scores, log)
 
@@ -109,7 +109,7 @@ def _curve_rows(comparison: Comparison) -> pd.DataFrame:
 
 
 def _baseline_rows(comparison: Comparison, axes: Axes) -> pd.DataFrame:
-    hull, oracle = comparison.trial.mix, comparison.oracle
+    hull, oracle = comparison.trial.mix, comparison.oracle_curve
     # A mix is straight between two models, which on a log axis is a curve.
     between = np.clip(axes.cost_at(np.linspace(0, WIDTH, 120)), hull.cost[0], hull.cost[-1])
     budgets = np.union1d(hull.cost, between)

@@ -32,7 +32,7 @@ class Router(ABC, Generic[Features]):
     k: int | None = None  # the number of neighbours, for routers that are swept over it
 
     def __init__(self, *, cost_weight: float = 0.0) -> None:
-        self.cost_weight = checked_weight(cost_weight)
+        self.cost_weight = checked_amount("cost_weight", cost_weight)
         self.text = RoutingText()
         self.measured: dict[str, list[Any]] = {}  # the columns of `curve`
         self._policy: Policy | None = None
@@ -40,7 +40,9 @@ class Router(ABC, Generic[Features]):
     def fit(self, experiment: "Experiment") -> Self:
         """Learn from an experiment, and return this router."""
         check_experiment(experiment)
-        return self.learn(self.learn_text(experiment), experiment)
+        fitted = copy.copy(self)  # so that a fit which fails leaves this router as it was
+        vars(self).update(vars(fitted.learn(fitted.learn_text(experiment), experiment)))
+        return self
 
     def estimate(self, texts: Iterable[Prompt]) -> Estimates:
         """Predicted score and cost, each shaped texts x `models`."""
@@ -62,7 +64,7 @@ class Router(ABC, Generic[Features]):
         """The same fitted router at another point of its curve."""
         moved = copy.copy(self)
         if cost_weight is not None:
-            moved.cost_weight = checked_weight(cost_weight)
+            moved.cost_weight = checked_amount("cost_weight", cost_weight)
         if k is not None:
             moved.set_k(k)
         return moved
@@ -139,10 +141,10 @@ class Router(ABC, Generic[Features]):
         self.text, self._policy = text, policy
 
 
-def checked_weight(cost_weight: object) -> float:
-    if not isinstance(cost_weight, Real) or not 0 <= float(cost_weight) < math.inf:
-        raise RouterlabError(f"cost_weight is {cost_weight!r}. Give a finite number, 0 or more.")
-    return float(cost_weight)
+def checked_amount(name: str, amount: object) -> float:
+    if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
+        raise RouterlabError(f"{name} is {amount!r}. Give a finite number, 0 or more.")
+    return float(amount)
 
 
 def check_experiment(experiment: object) -> None:
@@ -156,14 +158,19 @@ def check_experiment(experiment: object) -> None:
 
 
 def _checked(prompt: Prompt) -> Prompt:
-    if not isinstance(prompt, str | list | tuple):
-        raise RouterlabError(
-            f"{prompt!r} cannot be routed. Give a text or a list of chat messages."
-        )
-    return prompt
+    if isinstance(prompt, str) or (
+        isinstance(prompt, list | tuple) and all(isinstance(part, Mapping) for part in prompt)
+    ):
+        return prompt
+    raise RouterlabError(
+        f"A {type(prompt).__name__} like this cannot be routed. Give a text or a list of chat "
+        "messages; for several texts, call .predict(texts)."
+    )
 
 
 def _several(texts: Iterable[Prompt]) -> list[Prompt]:
-    if isinstance(texts, str):
-        raise RouterlabError("This takes a list of texts. For one text, call .route(text).")
+    if isinstance(texts, str | Mapping) or hasattr(texts, "columns") or not np.iterable(texts):
+        raise RouterlabError(
+            "This takes a list of texts, or one column of them. For one text, call .route(text)."
+        )
     return list(texts)

@@ -30,6 +30,40 @@ def test_the_cheapest_model_that_matches_the_best_is_advised():
     assert str(found).startswith("Do not route: use good alone.")
 
 
+HARD = np.arange(300) % 2
+
+
+@pytest.mark.parametrize(
+    ("scores", "prices", "advice"),
+    [
+        ([0.9 - 0.4 * HARD, 0.9, 0.905], [1, 10, 1000], "Route."),
+        ([0.9 - 0.4 * HARD, 0.5 + 0.4 * HARD, 0.885, 0.9], [1, 2, 10, 1000], "Route."),
+        ([0.8 - 0.7 * HARD, 0.95], [1, 10], "Route only on a budget, such as $5.5"),
+        ([1, 0], [1, 10], "Do not route: use model-00 alone."),
+        ([HARD, HARD], [1, 10], "Do not route: use model-00 alone."),
+        ([0.5, 0.9], [1, 10], "Do not route: use model-01 alone."),
+        ([np.where(HARD, 0, np.nan), 0.9], [1, 10], "Too many results are missing"),
+    ],
+)
+def test_the_advice_fits_the_case(scores, prices, advice):
+    score = np.column_stack(np.broadcast_arrays(HARD, *scores)[1:])
+    assert str(verdict(table(texts(300), score, prices))).startswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "advice"), [(300, "Too few inputs to tell: about 700 more."), (1000, "Do not route")]
+)
+def test_a_gain_that_an_oracle_could_make_is_ruled_out_only_on_many_inputs(inputs, advice):
+    right = np.arange(inputs) // 2 % 2  # unrelated to the topic
+    rows = table(texts(inputs), np.column_stack([right, np.ones(inputs)]), [1, 10])
+    assert verdict(rows, {"mine": ByKeyword()}).advice.startswith(advice)
+
+
+def test_where_inputs_are_grouped_more_groups_are_asked_for():
+    rows = two_topics(100).assign(group=lambda t: t.index // 70)
+    assert "in a new group" in verdict(rows).advice
+
+
 def test_specialists_beat_the_best_model_even_when_it_is_the_cheapest():
     score = [[1 - i % 2, 0.9 * (i % 2)] for i in range(80)]
     found = verdict(table(texts(80), score, [1, 10]))

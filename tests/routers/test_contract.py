@@ -78,6 +78,9 @@ def test_about_one_ordinary_input_in_a_hundred_is_unfamiliar(shared):
         (lambda e: rl.KNNRouter(cost_weight=float("nan")), "finite"),
         (lambda e: rl.KNNRouter().fit(e).predict("one text"), r"\.route\(text\)"),
         (lambda e: rl.KNNRouter().fit(e).predict([None]), "text or a list of chat messages"),
+        (lambda e: rl.KNNRouter().fit(e).predict(two_topics()), "one column"),
+        (lambda e: rl.KNNRouter().fit(e).predict(None), "list of texts"),
+        (lambda e: rl.KNNRouter().fit(e).route([EASY, HARD]), r"\.predict\(texts\)"),
         (lambda e: rl.KNNRouter().fit(two_topics()), "load_experiment"),
         (lambda e: rl.BlendRouter().fit(e).at(k=3), "has no K"),
     ],
@@ -85,6 +88,15 @@ def test_about_one_ordinary_input_in_a_hundred_is_unfamiliar(shared):
 def test_mistakes_name_their_remedy(mistake, message, experiment):
     with pytest.raises(rl.RouterlabError, match=message):
         mistake(experiment)
+
+
+def test_a_fit_that_is_refused_leaves_the_router_as_it_was():
+    prefix, rows = "Answer with care. " * 100, two_topics()
+    router = rl.KNNRouter(k=20, cost_weight=0.2)
+    router.fit(rl.load_experiment(rows.assign(input=prefix + rows["input"])))
+    with pytest.raises(rl.RouterlabError):
+        router.fit(rl.load_experiment(two_topics(10)))
+    assert router.predict([prefix + EASY, prefix + HARD]) == ["small", "large"]
 
 
 class Forgetful(ByKeyword):
