@@ -1,7 +1,6 @@
 """`python -m routerlab RESULTS [--export FOLDER]`: load, compare and export from a shell."""
 
 import argparse
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -58,7 +57,10 @@ def price(argument: str) -> tuple[str, object]:
         return model, {"call": float(given.removesuffix("/call"))}
     if "," in given:
         return model, numbers(given)
-    return model, float(given) if re.fullmatch(r"[\d.]+", given) else given
+    try:
+        return model, float(given)
+    except ValueError:
+        return model, given
 
 
 LOADING: dict[str, dict[str, Any]] = {

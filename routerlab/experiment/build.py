@@ -14,7 +14,7 @@ from routerlab.experiment.failures import Errors, settle_failures
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.numbers import NUMBERS
 from routerlab.experiment.prices import Prices
-from routerlab.experiment.table import listed
+from routerlab.experiment.table import listed, quoted
 from routerlab.text import likeness
 
 MIN_MODELS = 2
@@ -93,10 +93,13 @@ def _check_ids(rows: pd.DataFrame) -> None:
     for column in rows.columns.intersection(["input", "group"]):
         pairs = rows.drop_duplicates(["id", column])
         if len(clashing := pairs["id"][pairs["id"].duplicated()].unique()):
-            values = listed(pairs[column][pairs["id"] == clashing[0]], most=2)
+            own = pairs[pairs["id"] == clashing[0]]
+            values = listed(own[column], most=2)
             ignored = {"id" if column == "input" else column: None}
+            # An id may be a hash that the user has never seen.
+            which = clashing[0] if column == "input" else own["input"].iloc[0]
             raise RouterlabError(
-                f"{len(clashing):,} of the ids have more than one {column}: {clashing[0]!r} has "
+                f"{len(clashing):,} of the ids have more than one {column}: {quoted(which)} has "
                 f"{values}. An id names one input across all models. Correct the table, or give "
                 f"columns={ignored} to ignore that column."
             )

@@ -31,6 +31,7 @@ USUAL_NAMES = {
     "reply": "reply|(model)?(response|output)|completion",
     "error": "error(message|msg)?|exception",
     "reference": "reference(answer)?|expected(answer|output)?|answer|target|groundtruth",
+    "system": "system(prompt|message)?",
 }
 # With two candidates for one of these, no choice is made and no harm is done.
 DISPENSABLE = ("latency", "reply", "task")

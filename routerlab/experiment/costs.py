@@ -13,6 +13,7 @@ from routerlab.experiment.table import listed
 
 CHARACTERS_PER_TOKEN = 4
 REPORTED = "reported"
+CURRENCY = "cost_currency"
 
 
 def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
@@ -21,9 +22,8 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
     if "cost_source" in rows:
         source = rows["cost_source"].astype("str").replace("", None).fillna(source)
     cost = rows["cost"].copy()
-    # A router that took part pays what the model it chose does.
-    billed = rows["routed_to"].replace("", None) if "routed_to" in rows else rows["model"]
-    models = rows.groupby(billed.fillna(rows["model"]))
+    currency = rows.reindex(columns=[CURRENCY])[CURRENCY].astype("str").replace("", None)
+    models = rows.groupby("model")
     given = _by_model(prices, list(map(str, models.size().index)))
     unpriced = []
     for name, positions in models.indices.items():
@@ -39,6 +39,7 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
             price = list_price(model) if counted else None
         if price:
             cost.loc[own.index], source.loc[own.index] = _estimate(model, own, price)
+            currency.loc[own.index] = "USD"
         elif own["score"].notna().any():
             unpriced.append(model)
     if unpriced:
@@ -48,11 +49,12 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
             "name it with columns={'cost': 'its name'}. To leave a model out, list the others in "
             "models=[...]."
         )
-    return rows.assign(cost=cost, cost_source=source.where(cost.notna()))
+    rows = rows.assign(cost=cost, cost_source=source.where(cost.notna()))
+    return _in_one_currency(rows.drop(columns=CURRENCY, errors="ignore"), currency[cost > 0])
 
 
 def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
-    """One sentence for each way in which costs were estimated."""
+    """One sentence for each way in which costs were estimated, and for another currency."""
     if "cost_source" not in rows:
         return ()
     counts = rows.groupby(["cost_source", "model"]).size().unstack(fill_value=0)
@@ -66,7 +68,23 @@ def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
             notes.append(
                 f"Costs are {source}{'' if count.to_dict() == totals else f' for {models}'}."
             )
+    if CURRENCY in rows:
+        name = rows[CURRENCY].iloc[0]
+        notes.append(f"Costs are in {name} and are not converted, so read every $ as {name}.")
     return tuple(notes)
+
+
+def _in_one_currency(rows: pd.DataFrame, currency: "pd.Series[str]") -> pd.DataFrame:
+    """The rows, with a column that names their currency unless it is USD."""
+    users = rows["model"].groupby(currency).first()
+    if len(users) > 1:
+        uses = " and ".join(f"{name} for {model!r}" for name, model in users.items())
+        raise RouterlabError(
+            f"Costs are in {uses}. Convert them to one currency, or give prices= for the models "
+            "that are not in USD. Prices are always in USD."
+        )
+    name = next(iter(users.index), "USD")
+    return rows if name == "USD" else rows.assign(**{CURRENCY: name})
 
 
 def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:

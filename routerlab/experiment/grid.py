@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from routerlab.experiment.prices import Prices
 
+# Starts the name of a column that holds the model that a router chose for each input.
+ROUTER = "router:"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
@@ -63,13 +66,23 @@ class Experiment:
         return self.rows.set_index(["id", "model"]).reindex(cells).reset_index()[self.rows.columns]
 
     def summary(self) -> pd.DataFrame:
-        """Each model's mean score and mean cost per input, and how many inputs it lacks."""
+        """Each model's mean score and mean cost per input, and how many inputs it lacks.
+
+        Routers that took part in `collect` follow the models.
+        """
+        models, inputs = pd.Index(self.models), np.arange(len(self))
+        choices = {model: np.full(len(self), at) for at, model in enumerate(self.models)}
+        for column in self.rows.columns[self.rows.columns.str.startswith(ROUTER)]:
+            names = self.rows.groupby("id")[column].first().reindex(self.ids)
+            chosen = models.get_indexer(pd.Index(names))
+            if (chosen >= 0).all():
+                choices.setdefault(column.removeprefix(ROUTER), chosen)
         columns = {
-            "score": self.score.mean(axis=0),
-            "cost": self.cost.mean(axis=0),
-            "missing": [self.missing.get(model, 0) for model in self.models],
+            "score": [self.score[inputs, chosen].mean() for chosen in choices.values()],
+            "cost": [self.cost[inputs, chosen].mean() for chosen in choices.values()],
+            "missing": [self.missing.get(name, 0) for name in choices],
         }
-        return pd.DataFrame(columns, index=pd.Index(self.models, name="model"))
+        return pd.DataFrame(columns, index=pd.Index(list(choices), name="model"))
 
     def __repr__(self) -> str:
         size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."

@@ -28,7 +28,7 @@ def as_prompt(cell: Any) -> Prompt:
                 if messages := _messages(parse(cell)):
                     return messages
     if isinstance(cell, Mapping | list | tuple | np.ndarray):
-        cell = json.loads(json.dumps(cell, default=_as_json))
+        cell = json.loads(json.dumps(as_builtin(cell), default=str))
         if messages := _messages([cell] if isinstance(cell, Mapping) else cell):
             return messages
         if isinstance(cell, list) and all(isinstance(turn, str) for turn in cell):
@@ -42,6 +42,16 @@ def as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if cell is None or cell is pd.NA or cell != cell else str(cell)
+
+
+def as_builtin(value: Any) -> Any:
+    """NumPy's and pandas' values as Python's, and a collection of any kind as a list."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {key: as_builtin(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(map(as_builtin, value))
+    return value
 
 
 def as_labels(cells: pd.Series) -> "pd.Series[str]":
@@ -103,7 +113,3 @@ def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:
             case _:
                 return []
     return messages
-
-
-def _as_json(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)

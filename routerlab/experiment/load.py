@@ -11,6 +11,7 @@ from routerlab.experiment.build import build_experiment
 from routerlab.experiment.columns import Columns, check_columns
 from routerlab.experiment.failures import Errors, check_errors
 from routerlab.experiment.grid import Experiment
+from routerlab.experiment.inputs import as_builtin
 from routerlab.experiment.match import Variant, choose_models, choose_variant, match_inputs
 from routerlab.experiment.prices import Prices
 from routerlab.experiment.readers import Reading, Source, read
@@ -41,7 +42,7 @@ def load_experiment(
             a mapping from each model's name to its results.
         columns: Your column for a role, as in `{"score": "judge_2"}`. None says there is none.
         models: The models to keep. In a wide table, their columns.
-        variant: Which prompt to keep, where a model was run with several.
+        variant: Which prompt or setting to keep, where a model was run with several.
         scale: The worst and the best possible score, if not 0 and 1.
         prices: By model, as for `Experiment.reprice`. They replace reported costs.
         errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
@@ -50,6 +51,7 @@ def load_experiment(
         sheet: Which sheet of a workbook to read.
     """
     columns = columns or {}
+    models, variant, scale = map(as_builtin, (models, variant, scale))
     _check_options(columns, models, scale, decimal)
     check_errors(errors)
     tables = read(source, Reading(columns, encoding, sheet))

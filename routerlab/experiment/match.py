@@ -1,5 +1,6 @@
 """Deciding which rows are the same input and the same model, and which of them take part."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -8,20 +9,15 @@ import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.columns import Columns, plain
+from routerlab.experiment.inputs import as_labels, as_text
 from routerlab.experiment.table import listed, quoted
 
-Variant: TypeAlias = str | int | Sequence[str | int]
+Variant: TypeAlias = str | float | Sequence[str | float]
 
 FIRST = ["id", "input", "model", "score", "cost"]
 # Columns that tell variants apart only if they differ between runs of one input and model.
-SETTINGS = (
-    "prompt",
-    "promptid",
-    "system",
-    "systemprompt",
-    "template",
-    "temperature",
-    "reasoningeffort",
+SETTINGS = re.compile(
+    "system(prompt|message)?|prompt(id)?|template|temperature|top[pk]|maxtokens|reasoningeffort"
 )
 
 
@@ -42,7 +38,7 @@ def choose_models(rows: pd.DataFrame, models: Sequence[str] | None) -> pd.DataFr
 
 def choose_variant(rows: pd.DataFrame, variant: Variant | None, columns: Columns) -> pd.DataFrame:
     """Where a model was run with several prompts or settings, keep the one that the user chose."""
-    labels = rows["variant"] if "variant" in rows else _setting(rows, columns)
+    labels = None if columns.get("variant", "") is None else _variants(rows)
     if labels is None:
         if variant is not None:
             raise RouterlabError(
@@ -50,33 +46,46 @@ def choose_variant(rows: pd.DataFrame, variant: Variant | None, columns: Columns
                 "columns={'variant': 'its name'}."
             )
         return rows
-    labels = labels.fillna("")
     tasks = rows["task"].fillna("") if "task" in rows else labels.str[:0]
     several = labels.groupby([tasks, rows["model"]]).transform("nunique") > 1
-    contested = several.groupby(tasks).transform("any")
-    options = sorted(labels[contested].unique())
-    wanted = [variant] if isinstance(variant, str | int) else variant or []
-    numbered = {str(n): label for n, label in enumerate(options, 1)}
-    numbered |= {label: label for label in options}
-    chosen = labels.isin([numbered.get(str(one)) for one in wanted])
+    options = pd.Series(sorted((labels[several] if several.any() else labels).unique()))
+    # Variants that are numbers go by their own, as 1 must not also mean the first of them.
+    numbers = pd.to_numeric(options, errors="coerce")
+    numbered = numbers.isna().all()
+    numbers = pd.Series(options.index + 1) if numbered else numbers
+    wanted = [] if variant is None else variant if isinstance(variant, list) else [variant]
+    picks = [
+        options[(options == text) | (numbers == pd.to_numeric(text, errors="coerce"))]
+        for text in map(as_text, wanted)
+    ]
+    chosen = several & labels.isin([label for pick in picks for label in pick])
     per_task = labels.where(chosen).groupby(tasks).transform("nunique")
-    if (contested & (per_task != 1)).any():
-        menu = "".join(f"\n  {n}: {quoted(label, 200)}" for n, label in enumerate(options[:50], 1))
-        raise RouterlabError(
-            f"{rows['model'][several].iloc[0]!r} was run in several variants, which are neither "
-            "separate models nor repeats. Choose one by its number or its text, as in variant=1, "
-            "or give columns={'variant': None} to use them all:"
-            f"{menu}"
+    if any(pick.empty for pick in picks) or (several & (per_task != 1)).any():
+        menu = "".join(
+            f"\n  {f'{n}: ' if numbered else ''}{quoted(label, 200)}"
+            for n, label in enumerate(options[:50], 1)
         )
-    return rows[chosen | ~contested]
+        cause = f"There is no variant {variant!r}"
+        if several.any():
+            cause = (
+                f"{rows['model'][several].iloc[0]!r} was run with more than one {labels.name}, and "
+                "these are neither separate models nor repeats"
+            )
+        raise RouterlabError(
+            f"{cause}. Choose one, as in variant={numbers.min():g}, or give "
+            f"columns={{'variant': None}} to use them all:{menu}"
+        )
+    return rows[chosen | ~several]
 
 
 def match_inputs(rows: pd.DataFrame) -> pd.DataFrame:
     """Give every input one id and one text."""
-    if "id" in rows and (rows["id"].isna().any() or _numbers_the_rows(rows)):
-        rows = rows.rename(columns={"id": "row_id"})
-    if "id" not in rows:
-        rows = rows.assign(id=rows["digest"])
+    if _key(rows) != "id":
+        rows = rows.rename(columns={"id": "row_id"}).assign(id=rows["digest"])
+    if "group" in rows:
+        rows = rows.assign(
+            group=rows["group"].fillna(rows.groupby("id")["group"].transform("first"))
+        )
     spellings = rows.drop_duplicates(["id", "input"]).sort_values("input")
     if spellings["id"].duplicated().any():
         texts = spellings.drop_duplicates(["id", "digest"]).set_index(["id", "digest"])["input"]
@@ -88,17 +97,29 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _numbers_the_rows(rows: pd.DataFrame) -> bool:
-    """Whether no id is shared between models, though texts are."""
-    shared = rows.drop_duplicates(["id", "model"])["id"].duplicated().any()
-    return not shared and bool(
-        rows.drop_duplicates(["digest", "model"])["digest"].duplicated().any()
-    )
+def _key(rows: pd.DataFrame) -> str:
+    """The column that names an input. Ids that models do not share may only number the rows."""
+
+    def shared(column: str) -> bool:
+        return bool(rows.drop_duplicates([column, "model"])[column].duplicated().any())
+
+    usable = "id" in rows and rows["id"].notna().all() and (shared("id") or not shared("digest"))
+    return "id" if usable else "digest"
 
 
-def _setting(rows: pd.DataFrame, columns: Columns) -> "pd.Series[str] | None":
-    if "variant" in columns:
-        return None
-    run = [rows["id" if "id" in rows else "digest"], rows["model"]]
-    settings = (rows[column].astype("str") for column in rows if plain(column) in SETTINGS)
-    return next((labels for labels in settings if labels.groupby(run).nunique().max() > 1), None)
+def _variants(rows: pd.DataFrame) -> "pd.Series[str] | None":
+    """Each row's variant, with every setting that tells runs of one input and model apart."""
+    parts = {"variant": rows["variant"].fillna("")} if "variant" in rows else {}
+    for column in rows.columns:
+        if SETTINGS.fullmatch(plain(column.rpartition(".")[2])):
+            values = as_labels(rows[column]).fillna("")
+            run = [rows[_key(rows)], rows["model"], *parts.values()]
+            if values.groupby(run).nunique().max() > 1:
+                parts[column] = values
+    parts = {name: values for name, values in parts.items() if values.nunique() > 1} or parts
+    if len(parts) < 2:
+        return next(iter(parts.values()), None)
+    # The short ones come first, because the menu cuts a long label off.
+    names = sorted(parts, key=lambda name: parts[name].str.len().max())
+    first, *rest = (f"{name}=" + parts[name] for name in names)
+    return first.str.cat(pd.concat(rest, axis="columns"), sep=", ").rename("variant")

@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them: `0,5`, `$0.002`, `85%`, `TRUE`, `pass`."""
 
+import re
 from collections.abc import Mapping
 from numbers import Number
 
@@ -24,9 +25,10 @@ VERDICTS = {
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), 0.0),
 }
 UNITS = {"score": {"%": 100}, "latency": {"ms": 1000, "s": 1}}  # how many make one
-CURRENCIES = {"$": "USD", "us$": "USD", "usd": "USD", "€": "EUR", "eur": "EUR", "£": "GBP"}
+CURRENCIES = {"$": "USD", "us$": "USD", "€": "EUR", "£": "GBP"}
+CURRENCIES |= {code.lower(): code for code in CURRENCIES.values()}
 
-_SIGN = "|".join(["us[$]", "usd", "eur", "[$€£%]", "m?s"])
+_SIGN = "|".join(["us[$]", "usd", "eur", "gbp", "[$€£%]", "m?s"])
 _WITH_POINT = r"[-+]?(([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?"
 _STYLES = {".": _WITH_POINT, ",": _WITH_POINT.replace("(,", "([.]").replace(r"\.", ",")}
 
@@ -74,6 +76,14 @@ def read_numbers(
             values = values.where(column.each(column.signs != ""), values / 1000)
         numbers[name] = values
     return numbers
+
+
+def currency(cells: pd.Series) -> str | None:
+    """The currency that a column of costs names in its cells, or else in its header."""
+    texts = _typed_and_texts(cells)[1].dropna().str.lower()
+    marked = [*texts[texts.str.contains("[$€£]|usd|eur|gbp")][:1], str(cells.name).lower()]
+    sign = re.search("[$€£]|(?<![a-z])(usd|eur|gbp)(?![a-z])", " ".join(marked))
+    return CURRENCIES[sign[0]] if sign else None
 
 
 def _typed_and_texts(cells: pd.Series) -> tuple["pd.Series[float]", "pd.Series[str]"]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from routerlab.errors import RouterlabError
+from routerlab.experiment.inputs import as_builtin
 
 # USD per million tokens as (input, output) or by `KINDS`; USD per call; or a listed model's name.
 GivenPrice: TypeAlias = float | str | Sequence[float] | Mapping[str, float]
@@ -59,6 +60,7 @@ class Price:
 
 
 def given_price(model: str, given: Any, *, tokens_known: bool) -> Price:
+    given = as_builtin(given)
     if isinstance(given, str):
         if price := list_price(model if given == "list" else given):
             return price

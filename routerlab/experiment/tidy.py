@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from routerlab.experiment.columns import USUAL_NAMES, Columns, plain, recognise, require
+from routerlab.experiment.costs import CURRENCY
 from routerlab.experiment.inputs import as_labels, read_inputs
-from routerlab.experiment.numbers import FAILED, NUMBERS, UNKNOWN, read_numbers
+from routerlab.experiment.numbers import FAILED, NUMBERS, TOKENS, UNKNOWN, currency, read_numbers
 from routerlab.experiment.table import Table
 from routerlab.experiment.wide import model_columns
 
-ROLES = [role for role in USUAL_NAMES if role != "reference"]
-LABELS = ("id", "model", "group", "variant", "task")
+ROLES = [role for role in USUAL_NAMES if role not in ("reference", "system")]
+LABELS = ("id", "model", "group", "variant", "task", "system")
 NO_ERROR = (*UNKNOWN, "false", "no", "ok", "0", "200")
+BROKEN = r"(?!no)(\w+[ _])?(error(ed)?|timed?.?out|rate.?limit\w*|cancell?ed)(:.*)?|[45]\d\d( .*)?"
 IF_WIDE = " If each model has a column of scores, list those columns with models=[...]."
 
 
@@ -76,6 +78,8 @@ def _results(
         role: numbers[column] for role, column in own.items() if role in NUMBERS
     }
     results.setdefault("cost", pd.Series(np.nan, table.frame.index))
+    if "cost" in own and (name := currency(table.frame[own["cost"]])):
+        results[CURRENCY] = pd.Series(name, table.frame.index)
     if "reply" in own:
         results["reply"] = table.frame[own["reply"]].astype("str")
     error = pd.Series(None, table.frame.index, dtype="str")
@@ -87,14 +91,29 @@ def _results(
             error.str.fullmatch(r"-?[0-9]*[.,][0-9]+"),
             "That could be a measurement, not a failed call. If so, give columns={'error': None}.",
         )
+    if not pd.api.types.is_numeric_dtype(scores := table.frame[own["score"]]):
+        words = as_labels(scores)
+        error = error.fillna(words.where(words.str.lower().isin(FAILED)))
     for column in table.frame:
-        said = column == own["score"] or plain(column) == "status"
-        if said and not pd.api.types.is_numeric_dtype(table.frame[column]):
-            words = table.frame[column].astype("str").str.strip()
-            error = error.fillna(words.where(words.str.lower().isin(FAILED)))
+        if plain(column) in ("status", "statuscode", "httpstatus"):
+            words = as_labels(table.frame[column])
+            models = table.frame.get(own.get("model"), pd.Series("", words.index))
+            error = error.fillna(words.where(_failed(words.str.lower(), results, models)))
     if "reply" in results:
         # LLMRouter keeps a failed call as a wrong reply of no tokens.
         tokens = results.get("total_tokens", results.get("output_tokens"))
         failed = results["reply"].str.match("(API )?ERROR:") & (tokens is None or ~(tokens > 0))
         error = error.fillna(results["reply"].where(failed))
     return results | ({"error": error} if error.notna().any() else {})
+
+
+def _failed(
+    status: "pd.Series[str]", results: Mapping[str, pd.Series], models: pd.Series
+) -> "pd.Series[bool]":
+    """A status of "failed" may also mean a wrong answer, which leaves a cost, tokens or a reply."""
+    traces = pd.DataFrame(results).reindex(columns=["cost", *TOKENS, "reply"])
+    answered = (traces.pop("reply").astype("str").str.len() > 0) | (traces > 0).any(axis="columns")
+    failed = status.str.fullmatch("fail(ed|ure)?") & ~answered
+    if status.str.fullmatch("pass(ed)?").any():
+        failed &= answered.groupby(models).transform("any")
+    return failed | status.str.fullmatch(BROKEN)

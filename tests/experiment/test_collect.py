@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -79,7 +80,7 @@ def test_calls_run_side_by_side_and_a_local_server_gets_one_model_at_a_time():
             seen.append(list(under_way))
         if len(under_way) == 3:
             three.set()
-        assert len(seen) == 1 or three.wait(60)
+        assert len(seen) <= 2 or three.wait(60)
         with lock:
             under_way.remove(request["model"])
         return adder(request)
@@ -245,7 +246,13 @@ def test_a_router_takes_part_without_a_call():
         experiment = collect(server, models=pair(server) | {"router": Router()})
         assert len(server.requests) == 20
         with pytest.raises(rl.RouterlabError, match="chooses 'large'"):
-            collect(server, models={"small": pair(server)["small"], "router": Router()})
+            collect(
+                server,
+                models=dict.fromkeys(["small", "other"], pair(server)["small"])
+                | {"router": Router()},
+            )
+    assert experiment.models == ("small", "large")
+    assert scores(rl.load_experiment(experiment.to_frame())) == scores(experiment)
     assert (scores(experiment)["router"], costs(experiment)["router"]) == (1, pytest.approx(165e-6))
     assert costs(experiment.reprice({"large": 0}))["router"] == pytest.approx(15e-6)
 
@@ -269,6 +276,8 @@ def test_a_fault_in_the_score_function_loses_no_reply():
         ({"api_key_env": "sk-pasted"}, {}, "^The variable that"),
         ({"price": 3}, {}, "per call or per million"),
         ({}, {"request": {"stream": True}}, "'stream'"),
+        ({}, {"request": {"seed": object()}}, "cannot be sent"),
+        ({"request": "short"}, {}, "cannot be sent"),
         ({}, {"score": "fuzzy"}, "one of"),
         ({}, {"inputs": list(SUMS)}, "'reference'"),
         ({}, {"inputs": INPUTS.assign(answer="four")}, "needs a number"),
@@ -312,6 +321,58 @@ def test_a_blind_panel():
     asked = [str(r["messages"]) for r in server.requests if r["model"].startswith("judge")]
     assert len(asked) == 30  # equal replies are rated once
     assert all("{sum}" in text and "small" not in text and "large" not in text for text in asked)
+
+
+def judged_by(server):
+    return rl.Judge("Right?", {"judge": {"target": server.url, "price": (5, 5)}})
+
+
+@pytest.mark.parametrize("judged", [False, True])
+def test_calls_that_the_cap_stopped_are_not_missing_and_few_are_wasted(judged):
+    with scripted(lambda r: "Rating: 5" if r["model"] == "judge" else adder(r)) as server:
+        score = judged_by(server) if judged else "number"
+        experiment = collect(server, MANY, score=score, max_cost=0.007, concurrency=64)
+    assert (experiment.left_out, experiment.missing) == (0, {})
+    assert f"the {60 - len(experiment)} inputs that it did not finish" in experiment.notes[0]
+    assert sum(r["model"] != "judge" for r in server.requests) <= 2 * (len(experiment) + 1)
+    assert len(experiment) >= (13 if judged else 21)
+
+
+def test_a_judge_that_is_never_readable_is_given_up_and_quoted():
+    with (
+        scripted(lambda r: "Splendid" if r["model"] == "judge" else adder(r)) as server,
+        pytest.raises(rl.RouterlabError, match=r"'judge' gave no rating.*'Splendid'"),
+    ):
+        collect(server, MANY, score=judged_by(server))
+    assert sum(request["model"] == "judge" for request in server.requests) <= 18
+
+
+def test_reasoning_is_kept_and_not_scored():
+    def script(request):
+        return "<think>hmm</think>\n\n" + ("4" if request["model"] == "judge" else adder(request))
+
+    with scripted(script) as server:
+        experiment = collect(server, score="exact")
+        assert scores(collect(server, score=judged_by(server)))["large"] == 0.75
+    assert scores(experiment) == {"small": 0.5, "large": 1}
+    assert experiment.rows["reply"].str.startswith("<think>").all()
+    assert "hmm" not in str(server.requests)
+
+
+def test_a_system_column_is_sent_and_tells_inputs_apart():
+    inputs = pd.concat(INPUTS.assign(system_prompt=text) for text in ("Add.", "Sum.", None))
+    with scripted() as server:
+        assert len(collect(server, inputs)) == 30
+    sent = [str(request["messages"][:-1]) for request in server.requests]
+    assert sent.count("[{'role': 'system', 'content': 'Add.'}]") == sent.count("[]") == 20
+
+
+def test_numpy_values_are_arguments_like_any_other():
+    with scripted() as server:
+        models = pair(server, price=np.array([10, 20]))
+        collect(server, models=models, request={"max_tokens": np.int64(5)}, concurrency=np.int64(2))
+        collect(server, request={"max_tokens": 5})
+    assert [request["max_tokens"] for request in server.requests] == [5] * 20
 
 
 def test_a_real_model(real_model):  # noqa: F811

@@ -25,3 +25,7 @@ def test_a_message_names_the_flag_and_the_flags_settle_it(tmp_path):
     loaded = load(parser().parse_args(given))
     assert scores(loaded) == {"small": 0.5, "large": 1}
     assert costs(loaded) == pytest.approx({"small": 0.002, "large": 0.5})
+
+
+def test_a_price_may_have_an_exponent():
+    assert parser().parse_args(["a.csv", "--prices", "s=1e-3"]).prices == [("s", 0.001)]

@@ -1,6 +1,7 @@
 """Files as people save and type them give the result of the clean file, or say why not."""
 
 import json
+import shutil
 
 import openpyxl
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import routerlab as rl
 from routerlab.experiment import inputs, readers
 from tests.experiment.checks import assert_same, refusal
+from tests.experiment.tools import WRITTEN
 from tests.samples import table
 
 TEXTS = ["NA", "007", 'Say "hi", then; stop', "Café — naïve", "Two\nlines", "1,234", "None", "TRUE"]
@@ -110,6 +112,23 @@ def test_numbers_in_a_workbook_are_read_as_they_are_shown(tmp_path):
     frame.to_excel(tmp_path / "results.xlsx")
     loaded = rl.load_experiment(tmp_path / "results.xlsx", decimal=",")
     assert (loaded.ids[7], loaded.texts[7], loaded.cost[7, 0]) == ("107", "7", 1.234)
+
+
+@pytest.mark.parametrize("name", ["results.xls", "results.ods"])
+def test_other_workbooks(name, tmp_path):
+    """They hold `CLEAN` under a title, as xlwt and odfpy wrote it."""
+    shutil.copy(WRITTEN / name, tmp_path)
+    loaded = rl.load_experiment(tmp_path)
+    assert_same(loaded, EXPECTED)
+    assert list(loaded.ids) == list(EXPECTED.ids)
+
+
+@pytest.mark.parametrize("text", ['"Hi" means what?', '"Hi', 'Say "hi"'])
+def test_a_quote_typed_between_tabs_is_text(text, tmp_path):
+    frame = table([*"abcdefg", text], [[0, 1]] * 8, [1, 2])
+    lines = ["\t".join(map(str, row)) for row in [frame.columns, *frame.to_numpy()]]
+    (tmp_path / "typed.tsv").write_text("\n".join(lines))
+    assert_same(rl.load_experiment(tmp_path / "typed.tsv"), rl.load_experiment(frame))
 
 
 def test_one_sheet_per_model(tmp_path):

@@ -140,6 +140,65 @@ def test_prompt_variants_are_not_merged(column):
     assert scores(rl.load_experiment(frame, columns={"variant": None}))["large"] == 0.5
 
 
+def test_variants_that_are_numbers_go_by_their_value():
+    frame = pd.concat(LONG.assign(temperature=t, score=t / 2) for t in (0, 0.7, 1, 2))
+    for wrong in (None, 3):
+        assert refusal(frame, variant=wrong).endswith(":\n  '0'\n  '0.7'\n  '1'\n  '2'")
+    for source in (frame, frame.astype(str)):
+        for value in (0, 0.7, np.int64(1), "2"):
+            loaded = rl.load_experiment(source, variant=value)
+            assert scores(loaded)["large"] == pytest.approx(float(value) / 2)
+
+
+@pytest.mark.parametrize("extra", [{}, {"variant": "v1"}, {"id": range(80)}])
+def test_every_setting_that_differs_is_part_of_the_variant(extra):
+    runs = [(0, None, 0), (0, "Be kind", 0.25), (1, None, 0.5), (1, "Be kind", 1)]
+    frame = pd.concat(LONG.assign(temperature=t, system=s, score=x) for t, s, x in runs)
+    assert "2: 'temperature=0, system=Be kind'" in refusal(frame := frame.assign(**extra))
+    assert scores(rl.load_experiment(frame, variant=np.int64(2)))["large"] == 0.25
+
+
+def test_a_model_with_one_variant_is_kept_and_an_unknown_variant_is_refused():
+    other = LONG.query("model == 'small'").assign(variant="b")
+    frame = pd.concat([LONG.assign(variant="a", score=1), other])
+    assert_same(rl.load_experiment(frame, variant="b"), EXPECTED)
+    assert "no variant 'b'" in refusal(LONG.assign(variant="a"), variant="b")
+
+
+def test_a_status_of_failed_may_be_a_wrong_answer():
+    frame = LONG.assign(status=LONG["score"].map({1: "passed", 0: "failed"}))
+    assert_same(rl.load_experiment(frame), EXPECTED)
+    assert_same(rl.load_experiment(frame.drop(columns="cost"), prices=FLAT), EXPECTED)
+
+
+def test_a_group_needs_to_be_typed_only_once():
+    frame = LONG.assign(group=LONG["input"].str[:5].where(LONG["model"] == "small")).drop(
+        columns="id"
+    )
+    assert len(set(rl.load_experiment(frame).groups)) == 2
+    assert "has 'Prove', 'b'" in (said := refusal(frame.fillna({"group": "b"})[2:]))
+    assert "'Prove that the" in said
+
+
+def test_currencies_do_not_mix_and_one_that_is_not_usd_is_named():
+    small, large = (LONG[LONG["model"] == model] for model in FLAT)
+    euros = small.assign(cost="€0.001")
+    said = "EUR for 'small' and USD for 'large'"
+    assert said in refusal([euros, large.assign(cost="$0.01")])
+    assert said in refusal([small.rename(columns={"cost": "cost_eur"}), large], prices={"large": 1})
+    assert said in refusal(wide(score="{}_score").assign(small_cost="€1", large_cost="$2"))
+    loaded = rl.load_experiment([euros, large], prices={"large": 0})
+    for same in (loaded, rl.load_experiment(loaded.to_frame())):
+        assert "read every $ as EUR" in same.notes[-1]
+    assert "EUR" not in str(loaded.reprice(FLAT))
+
+
+def test_arguments_may_be_arrays():
+    frame = LONG.assign(score=LONG["score"] * 4 + 1)
+    for models in (LONG["model"].unique(), FLAT.keys(), pd.Series(list(FLAT))):
+        assert_same(rl.load_experiment(frame, models=models, scale=np.array([1, 5])), EXPECTED)
+
+
 def test_each_task_may_have_its_own_prompt():
     odd = LONG["id"].str[-1].astype(int) % 2
     assert_same(rl.load_experiment(LONG.assign(task=odd, prompt_template=odd)), EXPECTED)
@@ -147,7 +206,15 @@ def test_each_task_may_have_its_own_prompt():
 
 @pytest.mark.parametrize(
     ("column", "usual", "failed"),
-    [("error", "", "timed out"), ("error", False, True), ("status", "ok", "error")],
+    [
+        ("error", "", "timed out"),
+        ("error", False, True),
+        ("status", "ok", "error"),
+        ("status", "ok", "failed"),
+        ("status", "passed", "Failed"),
+        ("status", "no_error", "rate_limited"),
+        ("status_code", 200, 503),
+    ],
 )
 def test_a_failed_call_is_neither_wrong_nor_free(column, usual, failed):
     frame = LONG.assign(**{column: usual})

@@ -28,4 +28,4 @@ def test_the_page_on_collecting(tmp_path, monkeypatch):
         names = run("collect.md", server.url)
     assert scores(names["experiment"]) == {"small": 1, "large": 1}
     assert set(scores(names["judged"]).values()) == {0.75}
-    assert "router" in names["trial"].models
+    assert "router" in names["trial"].summary().index

@@ -47,6 +47,8 @@ def check_inspect(folder):
 
 
 def check_lm_eval(folder):
+    check_lm_eval_choices(folder / "choices")
+    folder = folder / "sums"
     assert "1: 'first-digit'\n  2: 'whole'" in refusal(folder)
     assert "Give prices=" in refusal(folder, variant="whole")
     loaded = rl.load_experiment(
@@ -56,6 +58,16 @@ def check_lm_eval(folder):
     assert scores(loaded) == {"org/small": 0.5, "org/large": 1}
     assert "estimated from text lengths" in loaded.notes[0]
     assert "--log_samples" in refusal(next(folder.rglob("results_*.json")))
+
+
+def check_lm_eval_choices(folder):
+    prices = {"org/small": 0, "org/large": (0, 1)}
+    assert "'scores.acc', 'scores.acc_norm' could be the score" in refusal(folder)
+    loaded = rl.load_experiment(folder, columns={"score": "acc"}, prices=prices)
+    assert list(loaded.texts) == sorted(SUMS)
+    totals = [json.loads(path.read_text()) for path in folder.rglob("results_*.json")]
+    assert scores(loaded) == {t["model_name"]: t["results"]["choices"]["acc,none"] for t in totals}
+    assert costs(loaded)["org/large"] == pytest.approx(1e-6)
 
 
 CHECKS = {"promptfoo": check_promptfoo, "inspect": check_inspect, "lm_eval": check_lm_eval}
@@ -114,7 +126,7 @@ def test_inspect_epochs_attachments_and_cached_tokens(tmp_path):
 
 
 def test_an_lm_eval_input_is_the_same_under_any_template_and_examples(tmp_path):
-    shutil.copytree(WRITTEN / "lm_eval", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(WRITTEN / "lm_eval" / "sums", tmp_path, dirs_exist_ok=True)
     path = next(tmp_path.glob("org__small/samples_*"))
     samples = list(map(json.loads, path.read_text().splitlines()))
     for sample in samples:

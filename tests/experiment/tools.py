@@ -107,7 +107,7 @@ def inspect(environment, work):
 
 def lm_eval(environment, work):
     python = python_with(environment, "lm-eval[api]==0.4.13")
-    sums = [{"question": question, "answer": answer} for question, answer in SUMS.items()]
+    sums = [{"question": q, "answer": a, "options": [a, "999"]} for q, a in SUMS.items()]
     (work / "sums.json").write_text(json.dumps(sums))
     first = {"function": "take_first"}
     digit = {"function": "regex", "regex_pattern": "([0-9])"}
@@ -127,7 +127,15 @@ def lm_eval(environment, work):
             {"name": "first-digit", "filter": [digit, first]},
         ],
     }
+    choices = {key: value for key, value in task.items() if key != "filter_list"} | {
+        "task": "choices",
+        "output_type": "multiple_choice",
+        "doc_to_choice": "options",
+        "doc_to_target": 0,
+        "metric_list": [{"metric": "acc"}, {"metric": "acc_norm"}],
+    }
     (work / "tasks").mkdir()
+    (work / "tasks" / "choices.yaml").write_text(json.dumps(choices))
     (work / "tasks" / "sums.yaml").write_text(json.dumps(task))
     with scripted() as model:
         for name in MODELS:
@@ -135,7 +143,14 @@ def lm_eval(environment, work):
                 *(model, python, "-m", "lm_eval", "--model", "local-chat-completions"),
                 *("--model_args", f"model=org/{name},base_url={model.url}/chat/completions"),
                 *("--tasks", "sums", "--include_path", "tasks", "--apply_chat_template"),
-                *("--log_samples", "--output_path", "out"),
+                *("--log_samples", "--output_path", "out/sums"),
+                cwd=work,
+            )
+            # A chat endpoint gives no likelihoods, so the harness's own random model answers.
+            run(
+                *(model, python, "-m", "lm_eval", "--model", "dummy", "--seed", str(ord(name[0]))),
+                *("--model_args", f"model=org/{name}", "--tasks", "choices"),
+                *("--include_path", "tasks", "--log_samples", "--output_path", "out/choices"),
                 cwd=work,
             )
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from routerlab.experiment.collecting.store import Store
@@ -15,6 +15,13 @@ class Budget:
         self.cap, self.store = cap, store
         self._reserved: list[float] = []
         self._changed = threading.Condition()
+
+    def affords(self, models: Sequence[str]) -> float:
+        """How often these calls surely fit. Of a model that has not answered, nothing is sure."""
+        cost = sum(self.store.dearest.get(model, math.nan) for model in models)
+        if math.isnan(cost):
+            return 0
+        return (self.cap - self.store.spent) / cost if cost else math.inf
 
     @contextmanager
     def turn(self, model: str) -> Iterator[bool]:

@@ -1,5 +1,6 @@
 """One model at one place, and one call to it."""
 
+import json
 import os
 import time
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from yarl import URL
 from routerlab.errors import RouterlabError
 from routerlab.experiment.collecting.store import Call
 from routerlab.experiment.costs import CHARACTERS_PER_TOKEN
+from routerlab.experiment.inputs import as_builtin
 from routerlab.experiment.prices import FORMS, Price, given_price, list_price
 
 Messages: TypeAlias = list[Mapping[str, Any]]
@@ -66,7 +68,14 @@ class Endpoint:
                 f"No list price is known for {model!r} at {url.origin()}. Give the model as "
                 f"{{'target': URL, 'price': PRICE}}. {FORMS}."
             )
-        body = {**request, **keys.get("request", {}), "model": model}
+        try:
+            body = as_builtin({**request, **keys.get("request", {}), "model": model})
+            json.dumps(body, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise RouterlabError(
+                f"The request for {name!r} cannot be sent: {error}. Give a mapping of JSON "
+                "values, such as {'max_tokens': 200}."
+            ) from error
         if reserved := body.keys() & {"messages", "stream", "n"}:
             raise RouterlabError(f"request sets {min(reserved)!r}, which collect does. Remove it.")
         return cls(name, url, price, body, key)

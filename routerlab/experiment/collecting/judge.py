@@ -1,5 +1,6 @@
 """Scoring a reply by asking other models."""
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -18,8 +19,13 @@ Rubric:
 
 Give your reasons in a few sentences. Then end with a line that holds only "Rating: N", where N \
 is a whole number from {WORST} (worst) to {BEST} (best)."""
-_LEAD = r"(?:^|(?:^|[.!]\s+)(?:final )?rating\s*[:=]\s*)"
-_RATING = re.compile(rf"{_LEAD}(\d(?:\.\d+)?)(?:\s*(?:/|out of)\s*{BEST})?\.?$")
+_NAME = r"(?:(?:my|overall|final) )*(?:rating|score)"
+_REMARK = r"(?: stars?| \([^\d()]*\)| [-\u2014] [a-z ]+)"
+_VALUE = rf"(\d+(?:\.\d+)?)(?: ?\(?(?:/|out of) ?{BEST}\)?)?{_REMARK}?"
+# A rating is the last line, or is named at the end of a paragraph.
+_RATING = re.compile(
+    rf"(?:^|[.!] +){_NAME}(?: is:?| ?[:=])\s*{_VALUE}\.?(?=\n\n|\Z)|^{_VALUE}\.?\Z", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -56,9 +62,14 @@ class Judge:
 
 
 def read_rating(answer: str) -> float | None:
-    """From 0 to 1. Only the end of the answer counts, as its reasons may quote anything."""
-    lines = re.sub(r"[*_#`\[\]]", "", answer).strip().lower().splitlines()
-    found = _RATING.search(lines[-1].strip()) if lines else None
-    if not found or not WORST <= (rating := float(found[1])) <= BEST:
+    """From 0 to 1. Only a rating that stands apart counts, as the reasons may quote anything."""
+    text = re.sub(r"```\w*", "", answer.lower()).strip()
+    with contextlib.suppress(ValueError, RecursionError):
+        fields = json.loads(text[f"\n{text}".index("\n{") :])
+        named = (key for key in fields if re.fullmatch(_NAME, key.replace("_", " ")))
+        text = "".join(f"rating: {fields[key]}" for key in named)
+    lines = re.sub(r"[*_#`\[\]]", "", text).strip().splitlines()
+    found = _RATING.findall("\n".join(map(str.strip, lines)))
+    if not found or not WORST <= (rating := float("".join(found[-1]))) <= BEST:
         return None
     return (rating - WORST) / (BEST - WORST)

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.build import MIN_INPUTS, MIN_MODELS, build_experiment
@@ -22,7 +20,7 @@ from routerlab.experiment.collecting.scoring import (
 from routerlab.experiment.collecting.store import Store
 from routerlab.experiment.columns import Columns
 from routerlab.experiment.failures import Errors, check_errors
-from routerlab.experiment.grid import Experiment
+from routerlab.experiment.grid import ROUTER, Experiment
 from routerlab.experiment.table import listed
 
 
@@ -46,7 +44,7 @@ def collect(
 
     Args:
         inputs: A list of texts, chat messages or dicts; a DataFrame; or a file. Optional columns
-            are `id`, `group` and `reference`, and any others are kept.
+            are `id`, `group`, `system` and `reference`, and any others are kept.
         models: By name: a base URL; a mapping with `target` (the URL) and any of `model`,
             `api_key_env`, `price` and `request`; or a fitted router over the other models.
         score: "exact", "contains" or "number", to compare with `reference`; a function of the
@@ -70,7 +68,7 @@ def collect(
 
     path = Path(file).expanduser()
     try:
-        caller = Caller(Store(path), max_cost, concurrency)
+        caller = Caller(Store(path), float(max_cost), int(concurrency))
         run = Run(caller, endpoints, score, panel)
         rows = run.results(items)
     except OSError as error:
@@ -79,11 +77,10 @@ def collect(
         raise RouterlabError(
             f"Replies cannot be kept in {path}: {error.strerror}. Give another name with file=."
         ) from error
-    routed = [
-        rows[rows["id"].map(chosen) == rows["model"]].assign(routed_to=rows["model"], model=name)
-        for name, chosen in choices.items()
-    ]
-    return build_experiment(pd.concat([rows, *routed]), run.notes(rows), errors=errors)
+    if run.unfinished and len(items) - run.unfinished < MIN_INPUTS:
+        raise RouterlabError(f"Routing needs at least {MIN_INPUTS} inputs. {run.notes(rows)[0]}")
+    rows = rows.assign(**{ROUTER + name: rows["id"].map(own) for name, own in choices.items()})
+    return build_experiment(rows, run.notes(rows), errors=errors)
 
 
 def _check_plan(
@@ -91,14 +88,15 @@ def _check_plan(
 ) -> None:
     if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
         raise RouterlabError("models maps each model's name to its base URL, or to a mapping.")
-    if len(models) < MIN_MODELS or len(items) < MIN_INPUTS:
+    fixed = sum(not hasattr(model, "predict") for model in models.values())
+    if fixed < MIN_MODELS or len(items) < MIN_INPUTS:
         raise RouterlabError(
             f"Routing needs at least {MIN_MODELS} models and {MIN_INPUTS} distinct inputs, and "
-            f"there are {len(models)} and {len(items)}. Add more."
+            f"there are {fixed} and {len(items)}. Add more."
         )
     if not isinstance(max_cost, Real) or not float(max_cost) >= 0:
         raise RouterlabError(f"max_cost is {max_cost!r}. Give an amount in USD, or math.inf.")
-    if not isinstance(concurrency, int) or concurrency < 1:
+    if not isinstance(concurrency, Integral) or int(concurrency) < 1:
         raise RouterlabError(f"concurrency is {concurrency!r}. Give a whole number, 1 or more.")
 
 

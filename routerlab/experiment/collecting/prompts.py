@@ -8,12 +8,14 @@ import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.collecting.endpoint import Messages
+from routerlab.experiment.collecting.store import key_of
 from routerlab.experiment.columns import Columns, check_columns, recognise, require
-from routerlab.experiment.inputs import as_labels, read_inputs
+from routerlab.experiment.inputs import as_labels, as_text, read_inputs
 from routerlab.experiment.readers import Reading, read
 from routerlab.experiment.table import Table
+from routerlab.text import Prompt
 
-ROLES = ("input", "id", "group", "reference")
+ROLES = ("input", "id", "group", "reference", "system")
 
 
 class Item(NamedTuple):
@@ -38,18 +40,23 @@ def read_items(inputs: Any, columns: Columns, encoding: str | None) -> list[Item
             f"The id {clashing.iloc[0]!r} names several inputs. Correct the ids, or give "
             "columns={'id': None} to ignore them."
         )
-    messages: list[Messages] = [
-        [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        for prompt in rows["prompt"]
-    ]
     records: list[Any] = rows.drop(columns=["prompt", "digest"]).to_dict("records")
-    return [Item(row, own) for row, own in zip(records, messages, strict=True)]
+    return [Item(row, own) for row, own in zip(records, rows["prompt"], strict=True)]
 
 
 def _rows(table: Table, columns: Columns) -> pd.DataFrame:
     found = recognise(table, columns, ROLES)
     require("input", found, table)
     frame, rows = table.frame, read_inputs(table, found["input"])
+    if "system" in found:
+        rows["system"] = frame[found["system"]].astype(object).map(as_text)
+    chats = list(map(_messages, rows["prompt"], rows.get("system", [""] * len(rows))))
+    rows["prompt"] = pd.Series(chats, rows.index, dtype=object)
+    # The same words after another system prompt, or another earlier reply, are another input.
+    rows["digest"] = [
+        key_of("", chat)[:16] if len(chat) > 1 else digest
+        for chat, digest in zip(chats, rows["digest"], strict=True)
+    ]
     rows["id"] = as_labels(frame[found["id"]]) if "id" in found else rows["digest"]
     for role in found.keys() & {"input", "id"}:
         table.refuse(frame[found[role]], rows[role].isna(), "Fill it in, or delete the row.")
@@ -58,3 +65,8 @@ def _rows(table: Table, columns: Columns) -> pd.DataFrame:
     if "reference" in found:
         rows["reference"] = frame[found["reference"]]
     return rows.assign(**table.extras(found.values(), taken=[*rows.columns, *ROLES]))
+
+
+def _messages(prompt: Prompt, system: str) -> Messages:
+    turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    return [{"role": "system", "content": system}, *turns] if system.strip() else [*turns]

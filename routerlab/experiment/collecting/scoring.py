@@ -1,8 +1,9 @@
 """Scoring a reply against a reference answer, or by the user's function."""
 
+import ast
+import contextlib
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, TypeAlias
@@ -10,37 +11,27 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from routerlab.errors import RouterlabError
+from routerlab.experiment.collecting.rules import MATCHERS, is_one_number
 from routerlab.experiment.inputs import as_text
-from routerlab.experiment.table import quoted
+from routerlab.experiment.table import listed, quoted
 
 # From a reply and its input's row to a score from 0 to 1, or None for unrated.
 ScoreFunction: TypeAlias = Callable[[str, dict[str, Any]], float | bool | None]
 
-_NUMBER = re.compile(
-    r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
+_TAG = "think|thinking|thought|reasoning"
+# A block may be cut off before it closes, or be opened by the server's chat template.
+_REASONING = re.compile(
+    rf"(?:\s*[<\[]({_TAG})[>\]].*?(?:[<\[]/\1[>\]]|\Z))+\s*|(?:(?!<think>).)*?</think>\s*",
+    re.DOTALL | re.IGNORECASE,
 )
+_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\n]|\\.)*{mark}" for mark in "'\"")
+_ITEM = rf"{_QUOTED}|-?\d[\d.]*(?:e[-+]?\d+)?"
+_LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*\]")
 
 
-def exact(reply: str, reference: str) -> bool:
-    return _folded(reply) == _folded(reference)
-
-
-def contains(reply: str, reference: str) -> bool:
-    """As whole words, so that 4 is not in 42, 4.5 or -4. Chinese and Japanese mark no words."""
-    letter = r"[^\W\u3040-\u9fff]"
-    before, after = (
-        rf"(?<!{letter})(?<!\d[.,](?=\d))(?<!(?<!\w)-(?=\d))",
-        rf"(?!{letter}|(?<=\d)[.,]\d)",
-    )
-    return bool(re.search(before + re.escape(_folded(reference)) + after, _folded(reply)))
-
-
-def number(reply: str, reference: str) -> bool:
-    """The last number in the reply is the last number in the reference."""
-    return math.isclose(_last_number(reply), _last_number(reference), rel_tol=1e-9)
-
-
-MATCHERS = {"exact": exact, "contains": contains, "number": number}
+def answer_of(reply: str) -> str:
+    """The reply without the reasoning before it."""
+    return reply[reasoning.end() :] if (reasoning := _REASONING.match(reply)) else reply
 
 
 def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
@@ -48,16 +39,16 @@ def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
         raise RouterlabError(
             f"score is {rule!r}. Give one of {list(MATCHERS)}, a function, or an rl.Judge."
         )
+    matches = MATCHERS[rule]
     for row in rows:
-        answers = references(row)
-        # A reference that cannot match itself would fail every model.
-        if not answers or not all(MATCHERS[rule](answer, answer) for answer in answers):
+        answers = _answers(row, rule)
+        if not answers or (rule == "number" and not all(map(is_one_number, answers))):
             raise RouterlabError(
-                f"score={rule!r} needs a {'number' if rule == 'number' else 'text'} in the column "
-                f"'reference' of every input, and {quoted(row['input'])} has none. Add it, or "
-                "score with a function or an rl.Judge."
+                f"score={rule!r} needs a {'number, and only one,' if rule == 'number' else 'text'} "
+                f"in the column 'reference' of every input, and {quoted(row['input'])} has "
+                f"{listed(answers) or 'none'}. Correct it, or score with a function or an rl.Judge."
             )
-    return lambda reply, row: any(MATCHERS[rule](reply, answer) for answer in references(row))
+    return lambda reply, row: any(matches(reply, answer) for answer in _answers(row, rule))
 
 
 def references(row: Mapping[str, Any]) -> list[str]:
@@ -83,12 +74,20 @@ def checked_score(function: ScoreFunction, reply: str, row: dict[str, Any]) -> f
     return float(score)
 
 
-def _folded(text: str) -> str:
-    """Without case, spacing, or the quotes, emphasis and full stop around an answer."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return text.rstrip(" .!。\"'*`“”").lstrip(" \"'*`“”") or text
-
-
-def _last_number(text: str) -> float:
-    numbers = _NUMBER.findall(text.replace("\N{MINUS SIGN}", "-"))
-    return float(numbers[-1].replace(",", "")) if numbers else math.nan
+def _answers(row: Mapping[str, Any], rule: str) -> list[str]:
+    """The references, also as they were before Python wrote them to a file."""
+    answers, given = references(row), row.get("reference")
+    if isinstance(given, str) and _LIST.fullmatch(given.strip()):
+        if rule == "contains" and not re.search(_QUOTED, given):
+            raise RouterlabError(
+                f"The reference {quoted(given)} could be one answer or a choice of them. Put each "
+                f"answer in quotes, as in {['1', '2']} or {['[1, 2]']}."
+            )
+        with contextlib.suppress(SyntaxError):
+            items = references({"reference": list(map(ast.literal_eval, re.findall(_ITEM, given)))})
+            answers = items + answers if rule == "exact" else items
+    for answer in list(answers):
+        with contextlib.suppress(ValueError):
+            if repr(float(answer)) == answer:  # 7.0 for 7, or 5e-05 for 0.00005
+                answers.append(np.format_float_positional(float(answer), trim="-"))
+    return answers

@@ -24,7 +24,7 @@ Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | Sequence[Any] | Map
 MAX_BYTES = 2 * 2**30  # of one file, unpacked
 DELIMITED = (".csv", ".tsv")
 JSON = (".json", ".jsonl", ".ndjson")
-IN_FOLDERS = (*DELIMITED, *JSON, ".parquet", ".xlsx", ".eval")
+IN_FOLDERS = (*DELIMITED, *JSON, ".parquet", ".xlsx", ".xls", ".ods", ".eval")
 # Hidden files, Excel's lock files, and the lists that Inspect keeps beside its logs.
 NOT_RESULTS = (".", "~$", "logs.json", "listing.json", "eval-set.json")
 

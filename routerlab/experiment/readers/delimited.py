@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.columns import Columns
@@ -23,11 +23,20 @@ def read_delimited(file: TextIO, place: str, columns: Columns) -> Table:
     # Spaces after a separator are padding if the header has them too, and otherwise text.
     at, names = headers[mark]
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
-    file.seek(0)
-    top = list(islice(csv.reader(file, delimiter=mark, skipinitialspace=padded), at + 1))
-    _, names = find_header(top or [[]], columns)
-    rows = csv.reader(file, delimiter=mark, skipinitialspace=padded, strict=not padded)
-    return below_header(names, _checked(rows, at + 1, place), at + 2, place, "str")
+
+    def read(quote: str | None) -> Table:
+        file.seek(0)
+        style: dict[str, Any] = {"delimiter": mark, "skipinitialspace": padded, "quotechar": quote}
+        _, names = find_header(list(islice(csv.reader(file, **style), at + 1)) or [[]], columns)
+        rows = csv.reader(file, **style, strict=not padded)
+        return below_header(names, _checked(rows, at + 1, place), at + 2, place, "str")
+
+    try:
+        return read('"')
+    except RouterlabError as error:
+        if mark != "\t" or not isinstance(error.__cause__, csv.Error):
+            raise
+        return read(None)  # between tabs that were typed by hand, a quote is only text
 
 
 def _checked(rows: Iterator[list[str]], number: int, place: str) -> Iterator[list[str]]:
