@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install lab lint test test-slow browser lock
+.PHONY: install lab lint test test-slow browser state-server peers bench-endpoint lock
 
 install: .venv/installed
 
@@ -25,11 +25,26 @@ browser: install
 		|| $(BIN)/playwright install chromium \
 		|| { echo "No browser. Install one with: sudo apt-get install chromium"; exit 1; }
 
-test: lint browser
+# The tests of shared state start a server of their own.
+state-server:
+	@command -v valkey-server || command -v redis-server \
+		|| { echo "No Valkey or Redis. Install one with: sudo apt-get install redis-server"; exit 1; }
+
+test: lint browser state-server
 	$(BIN)/pytest
 
 test-slow: browser
 	$(BIN)/pytest -m slow
+
+# What the benchmarks compare with, kept out of the project's environment.
+peers: .venv-peers/bin/litellm
+
+.venv-peers/bin/litellm:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet 'litellm[proxy]==1.108.22'
+
+bench-endpoint: install peers
+	$(BIN)/python -m benchmarks.endpoint_speed
 
 # Pins what .venv holds. Run it after installing or upgrading a dependency there.
 lock:

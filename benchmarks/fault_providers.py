@@ -26,7 +26,7 @@ def answer(protocol, streamed, route, number):
 class Providers:
     def __init__(self, seed):
         self.seed, self.kev_alive = seed, True
-        self.calls = collections.defaultdict(list)  # by request: each route called, with what key
+        self.calls = collections.defaultdict(list)  # by request: each route, key and model called
         self.faults = collections.Counter()
         self.app = web.Application(client_max_size=2**24)
         self.app.router.add_post("/kev/v1/systemone", self.kev)
@@ -42,7 +42,7 @@ class Providers:
     async def provider(self, request):
         route, protocol = request.match_info["route"], PROTOCOLS[request.match_info["path"]]
         number, body = int(request.headers["x-request-id"]), await request.json()
-        self.calls[number].append((route, request.headers.get("x-api-key")))
+        self.calls[number].append((route, request.headers.get("x-api-key"), body["model"]))
         draw = random.Random(f"{self.seed} {number} {route}")
         (fault,) = draw.choices(list(FAULTS), list(FAULTS.values()))
         self.faults[fault] += 1

@@ -2,8 +2,9 @@
 
     python -m benchmarks.faults [--requests 10000] [--at-once 64] [--seed 0]
 
-The seed fixes each request and what each provider does to it. Which routes are cooling when it
-arrives depends on timing. The exit status is 1 if any promise was broken.
+The config is replaced, spoilt and replaced again on the way. The seed fixes each request and what
+each provider does to it. Which routes are cooling when it arrives depends on timing. The exit
+status is 1 if any promise was broken.
 """
 
 import argparse
@@ -21,28 +22,37 @@ import psutil
 from aiohttp import web
 
 from benchmarks.fault_providers import Providers, answer
+from routerlab.records import store
+from routerlab.records.rows import AttemptRow, RequestRow
 from routerlab.serve.pins import MAX_KEYS
 from tests.serve import replies
 from tests.serve.harness import command
 
 CHAIN = ["regular", "regular-spare", "primary", "primary-spare"]
 KEV_DEAD = (0.4, 0.6)  # the share of the run at which it dies, and returns
+EDITIONS = {0.25: 2, 0.5: None, 0.7: 3}  # by the share of the run; None is a bad edit
 LEAVING = 0.02  # the share of clients that hang up after the headers
 # The memory of conversations fills towards its bound, at under 1 kB a request. A leaked body
 # or connection would cost several times that.
 GROWTH_MB = 15  # for 10,000 requests
 
 
-def config(origin):
-    routes = {name: {"target": f"{origin}/{name}", "pass_client_key": True} for name in CHAIN}
+def config(origin, edition):
+    """Each edition names other models, so a request that mixed two would show."""
+    shared = {"pass_client_key": True, "model": f"edition-{edition}"}
+    routes = {name: {"target": f"{origin}/{name}"} | shared for name in CHAIN}
     routes["regular"] |= {"criteria": "Anything", "relay": ["regular-spare"], "primary": "primary"}
     routes["primary"] |= {"relay": ["primary-spare"]}
     keys = {"format": 1, "kev_url": f"{origin}/kev/v1/systemone", "default_route": "primary"}
-    return keys | {"read_timeout_s": 2, "routes": routes}
+    return keys | {"read_timeout_s": 2, "records": "records.sqlite", "routes": routes}
 
 
 class Run:
-    def __init__(self, options, providers, endpoint):
+    def __init__(self, options, providers, endpoint, folder, origin):
+        self.folder, self.origin, self.editing = folder, origin, asyncio.Lock()
+        self.edits = {int(share * options.requests): new for share, new in EDITIONS.items()}
+        self.received = {}  # by request id: the revision and status that its client saw
+        self.models = collections.defaultdict(set)  # by revision
         self.options, self.providers, self.endpoint = options, providers, endpoint
         self.outcomes, self.sources = collections.Counter(), collections.Counter()
         self.broken, self.memory = [], []
@@ -62,9 +72,26 @@ class Run:
             if number % max(1, self.options.requests // 10) == 0:
                 self.sample_memory()
             try:
+                if number in self.edits:
+                    await self.edit(session, self.edits[number])
                 self.outcomes[await self.request(session, number)] += 1
             except (AssertionError, aiohttp.ClientError, TimeoutError) as error:
                 self.broken.append(f"request {number}: {error!r}")
+
+    async def edit(self, session, edition):
+        """Replace the config in place, and wait until the endpoint has taken it or refused it."""
+
+        async def revision():
+            async with session.get(self.endpoint.url.replace("v1", "router/health")) as response:
+                return (await response.json())["revision"]
+
+        async with self.editing, asyncio.timeout(60):
+            before = await revision()
+            keys = config(self.origin, edition) | ({} if edition else {"default_route": "none"})
+            (self.folder / "routerlab.yaml").write_text(json.dumps(keys))
+            while (after := await revision()) == before:
+                await asyncio.sleep(0.05)
+        assert (after["id"] == before["id"]) == bool(after["problem"]) == (not edition), after
 
     def sample_memory(self):
         self.memory.append(psutil.Process(self.endpoint.process.pid).memory_info().rss / 1e6)
@@ -82,6 +109,8 @@ class Run:
             json=replies.request(protocol, history, stream=streamed),
             headers={"x-request-id": str(number), "x-api-key": key},
         ) as response:
+            name, revision = (response.headers[f"x-routerlab-{h}"] for h in ("request", "revision"))
+            self.received[name] = revision, response.status
             if draw.random() < LEAVING:
                 response.close()
                 return "client left"
@@ -90,15 +119,35 @@ class Run:
         fields = json.loads(response.headers["x-kev-route"])
         self.sources[fields["source"]] += 1
         calls = self.providers.calls.pop(number, [])
-        order = [CHAIN.index(route) for route, _ in calls]
+        order = [CHAIN.index(route) for route, _, _ in calls]
         weakest = CHAIN.index("primary") if hard or fields["source"] == "fail-open" else 0
         assert order == sorted(set(order)), f"relayed backwards: {order}"
         assert all(place >= weakest for place in order), "went to a weaker group"
-        assert all(used == key for _, used in calls), "carried another client's key"
+        assert all(used == key for _, used, _ in calls), "carried another client's key"
+        self.models[revision] |= {model for _, _, model in calls}
         return outcome(response.status, body, answer(protocol, streamed, fields["route"], number))
 
+    def check_records(self):
+        tables = store.read(self.folder / "records.sqlite")
+        requests = [RequestRow(*row) for row in tables[RequestRow]]
+        attempts = [AttemptRow(*row) for row in tables[AttemptRow]]
+        revisions = {row.id: row.revision for row in requests}
+        complete = sum(row.outcome == "answered" for row in requests) - self.outcomes["complete"]
+        print(f"Records: {len(requests)} requests, {len(attempts)} attempts")
+        for row in attempts:
+            self.models[revisions[row.request]].add(row.model)
+        promises = {
+            "one record for each request": len(requests) == self.options.requests,
+            "records say what clients saw": self.received
+            == {row.id: (row.revision, row.status) for row in requests},
+            "one attempt for each call": len(attempts) == self.providers.faults.total(),
+            "answered means complete": 0 <= complete <= self.outcomes["client left"],
+            "a request keeps its revision": all(len(m) == 1 for m in self.models.values()),
+            "requests met a new revision": len(self.models) > 1,
+        }
+        self.broken += [f"not so: {promise}" for promise, kept in promises.items() if not kept]
+
     def report(self):
-        self.sample_memory()
         # The first fifth is left out, while threads and connection pools are being made.
         growth = max(self.memory[2:]) - self.memory[2]
         if growth > GROWTH_MB * max(1, min(self.options.requests, MAX_KEYS) / 10_000):
@@ -136,10 +185,14 @@ async def main(options):
     await runner.setup()
     await web.SockSite(runner, listener).start()
     with tempfile.TemporaryDirectory() as folder:
-        keys = config(f"http://127.0.0.1:{listener.getsockname()[1]}")
-        Path(folder, "routerlab.yaml").write_text(json.dumps(keys))
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        Path(folder, "routerlab.yaml").write_text(json.dumps(config(origin, 1)))
         with command(Path(folder)) as endpoint:
-            await (run := Run(options, providers, endpoint)).traffic()
+            await (run := Run(options, providers, endpoint, Path(folder), origin)).traffic()
+            run.sample_memory()
+            endpoint.process.terminate()
+            await asyncio.to_thread(endpoint.process.wait)
+            run.check_records()
             run.report()
     await runner.cleanup()
     return 1 if run.broken else 0

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from routerlab.audit import load_records as load_records
     from routerlab.config.export import load_router as load_router
     from routerlab.config.export import save_router as save_router
     from routerlab.errors import RouterlabError as RouterlabError
@@ -39,6 +40,7 @@ _HOMES = {
     "load_benchmark": "experiment",
     "load_example": "experiment",
     "load_experiment": "experiment",
+    "load_records": "audit",
     "load_router": "config.export",
     "save_router": "config.export",
 }

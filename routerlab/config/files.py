@@ -44,6 +44,11 @@ def load_config(path: Path | None) -> Config:
     )
     config = Config.check(keys, path) if keys.get("format") else kev_router_config(keys, path)
     # Paths are relative to the file, so that its folder can be moved.
+    if config.records and config.records.path:
+        place = (path.parent / config.records.path.expanduser()).absolute()
+        config = config.model_copy(
+            update={"records": config.records.model_copy(update={"path": place})}
+        )
     if config.router:
         return config.model_copy(update={"router": path.parent / config.router.expanduser()})
     if config.kev.checkpoint and (folder := path.parent / config.kev.checkpoint).is_dir():

@@ -1,5 +1,7 @@
 """The keys of routerlab.yaml. A checked config is frozen, so a request can keep the one it met."""
 
+import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +13,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 from yarl import URL
 
-from routerlab.config.urls import is_remote, web_url
+from routerlab.config.urls import is_remote, shown, web_url
 from routerlab.errors import RouterlabError
 
 
@@ -30,6 +32,12 @@ def _url(text: str) -> str:
 
 def _target(value: object) -> object:
     return {"url": value} if isinstance(value, str) else value
+
+
+def _records(value: object) -> object:
+    if isinstance(value, bool):
+        return {} if value else None
+    return {"path": value} if isinstance(value, str | Path) else value
 
 
 Variable = Annotated[str, AfterValidator(_variable_name)]
@@ -83,6 +91,13 @@ class Price(Section):
     cache_read: Amount | None = None
     cache_write: Amount | None = None
 
+    def cost(self, input: int, output: int, cache_read: int = 0, cache_write: int = 0) -> float:
+        """`input` includes the cache's tokens, which cost as much unless they have a price."""
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        plain = max(input - cache_read - cache_write, 0) * self.input
+        return (plain + cache_read * read + cache_write * write + output * self.output) / 1e6
+
 
 class Route(Section):
     """One model at one place. A capability that is left out means "try it"."""
@@ -98,6 +113,7 @@ class Route(Section):
     protocols: tuple[Literal["chat", "messages", "responses"], ...] | None = None
     relay: tuple[str, ...] = ()
     primary: str | None = None
+    simple_threshold: Share | None = None
     params: Params = Params()
     price: Price | None = None
 
@@ -105,6 +121,10 @@ class Route(Section):
     def url(self) -> URL | None:
         """None while the variable that should hold it does not."""
         return self.target.resolve()
+
+    @cached_property
+    def shown_url(self) -> str | None:
+        return shown(self.url) if self.url else None
 
     @cached_property
     def key(self) -> str:
@@ -119,6 +139,13 @@ class KevSection(Section):
     checkpoint: str | None = None
     precision: str = "auto"
     api_key_env: Variable | None = None
+    price: Price | None = None
+
+
+class Records(Section):
+    path: Path | None = None  # None is the user's data directory
+    prompts: bool = False
+    retention_days: PositiveFloat | None = None
 
 
 class Config(Section):
@@ -135,11 +162,17 @@ class Config(Section):
 
     decide: Literal["turn", "conversation"] = "turn"
     simple_threshold: Share = 0.8
+    competence_threshold: Share = 0.5
     lowconf_min_confidence: Share = 0
     complexity_route: str | None = None
     complexity_threshold: float = 3
     cache_ttl_s: Amount = 3600
     fail_cache_ttl_s: Amount = 45
+    prompt_cache_ttl_s: Amount = 300
+
+    records: Annotated[Records | None, BeforeValidator(_records)] = Records()
+    control_share: Share = 0
+    state_url: str | None = None
 
     listen_port: Annotated[int, Field(ge=0, le=65535)] = 8323
     auth_token_env: Variable | None = None
@@ -151,7 +184,7 @@ class Config(Section):
             return cls.model_validate(keys, extra="forbid" if strict else "ignore")
         except pydantic.ValidationError as error:
             # Pydantic's own message and the traceback would quote values, which may be secret.
-            faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+            faults = "".join(f"\n  {explain(fault)}" for fault in error.errors())
             raise RouterlabError(f"{source} cannot be used. Correct this:{faults}") from None
 
     @pydantic.model_validator(mode="after")
@@ -163,7 +196,57 @@ class Config(Section):
             raise ValueError("keep only one of router, kev.checkpoint and kev_url")
         if self.kev_url and not self.kev_address:
             raise ValueError("kev_url: set the environment variable that it names to a URL")
+        if self.state_url and not re.match("(rediss?|unix)://[^$]", self.state_address):
+            raise ValueError(
+                "state_url: give a URL like redis://localhost:6379, or a set $VARIABLE"
+            )
         return self
+
+    @property
+    def state_address(self) -> str:
+        return re.sub("^valkey", "redis", os.path.expandvars(self.state_url or ""))
+
+    @property
+    def manifest(self) -> Path | None:
+        """The file that changes with every export of another router."""
+        if not self.router:
+            return None
+        from routerlab.config.saved import MANIFEST
+
+        return self.router / MANIFEST
+
+    @cached_property
+    def trained(self) -> str:
+        """What tells one exported router from another."""
+        with contextlib.suppress(OSError):
+            return hashlib.sha256(self.manifest.read_bytes()).hexdigest() if self.manifest else ""
+        return f"nothing in {self.router}"
+
+    @cached_property
+    def revision(self) -> str:
+        """A name for these settings and their router, the same in every process."""
+        settings = self.model_dump_json(exclude={"router": True, "records": {"path"}})
+        return hashlib.sha256(f"{settings}{self.trained}".encode()).hexdigest()[:12]
+
+    @cached_property
+    def judges(self) -> bool:
+        """Whether kev is asked to rate each stage."""
+        asks_kev = self.kev.checkpoint or self.kev_url
+        return bool(asks_kev) and any(route.primary for route in self.routes.values())
+
+    @cached_property
+    def strongest(self) -> str:
+        """An export's default scored best. Elsewhere, the price is all there is to go by."""
+        prices = {name: r.price.cost(1, 1) for name, r in self.routes.items() if r.price}
+        if self.router or not prices:
+            return self.default_route
+        return max(prices, key=lambda name: (prices[name], name == self.default_route))
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        variables = [self.auth_token_env, self.kev.api_key_env, self.kev_api_key_env]
+        variables += [route.api_key_env for route in self.routes.values()]
+        return {os.environ.get(name, "").strip() for name in variables if name}
 
     @property
     def kev_address(self) -> URL | None:
@@ -186,8 +269,8 @@ class Config(Section):
         return list(dict.fromkeys([name, *route.relay, *above]))
 
 
-def _explain(fault: Mapping[str, Any]) -> str:
+def explain(fault: Mapping[str, Any], page: str = "docs/config.md") -> str:
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
-        message = "there is no such key; docs/config.md lists them"
+        message = f"there is no such key; {page} lists them"
     return ": ".join(filter(None, [".".join(map(str, fault["loc"])), message]))

@@ -9,7 +9,8 @@ from routerlab.config.schema import Config
 from routerlab.config.urls import is_loopback, web_url
 from routerlab.errors import RouterlabError
 from routerlab.serve.refusal import Refusal
-from routerlab.serve.upstream import KEY_HEADERS
+
+KEY_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-project")
 
 
 class Access:

@@ -7,9 +7,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from routerlab.config.schema import Config
+from routerlab.config.urls import is_remote, web_url
 from routerlab.errors import RouterlabError
-from routerlab.serve.decide import Choice
-from routerlab.serve.protocols import Json, dig
+from routerlab.kev import Kev
+from routerlab.kev.conversation import ConversationState, conversation_state
+from routerlab.kev.questions import COMPLEXITY, route_question
+from routerlab.kev.request import flatten
+from routerlab.serve.choices import Advice, Choice, Rating
+from routerlab.serve.decide import Question
+from routerlab.serve.judging import RATING_QUESTIONS
+from routerlab.serve.protocols import MESSAGES, Json, billed, dig, within
+from routerlab.serve.turns import earlier_turns, sketch
 
 if TYPE_CHECKING:
     from routerlab.routers.base import Router
@@ -20,9 +28,15 @@ REMOTE_CALLS = 64
 
 @dataclass(frozen=True)
 class Adviser:
-    advise: Callable[[str], Choice]
+    advise: Callable[[Question], Advice]
     threads: int
     url: str | None = None  # where it sends the text; None if it works in this process
+
+
+def unreported_cost(url: str | None) -> float | None:
+    """A decision on this machine is free. What one elsewhere costs is unknown."""
+    address = web_url(url or "")
+    return None if address and is_remote(address) else 0.0
 
 
 def load_adviser(config: Config) -> Adviser:
@@ -36,19 +50,19 @@ def load_adviser(config: Config) -> Adviser:
 def router_adviser(router: "Router[Any]", config: Config) -> Adviser:
     if missing := [model for model in router.models if model not in config.routes]:
         raise RouterlabError(f"The config has no route for {missing}. Add them, or export again.")
-
-    def advise(text: str) -> Choice:
-        decision = router.route(text)
-        return Choice(decision.model, decision.source, decision.confidence)
-
     url = getattr(getattr(router, "kev", None), "url", None)
+    wary = not hasattr(router, "kev") and getattr(router, "rule", None) != "vote"
+    cost = unreported_cost(url)
+
+    def advise(question: Question) -> Advice:
+        decision = router.route(question.words)
+        choice = Choice(decision.model, decision.source, float(decision.confidence))
+        return Advice(choice, unfamiliar=decision.unfamiliar if wary else None, cost=cost)
+
     return Adviser(advise, REMOTE_CALLS if url else os.cpu_count() or 1, url)
 
 
 def _kev_adviser(config: Config) -> Adviser:
-    from routerlab.kev import Kev
-    from routerlab.kev.questions import COMPLEXITY, route_question
-
     key_variable = config.kev.api_key_env or config.kev_api_key_env or ""
     kev = Kev.load(
         config.kev.checkpoint or str(config.kev_address),
@@ -59,24 +73,40 @@ def _kev_adviser(config: Config) -> Adviser:
     criteria = {name: route.criteria for name, route in config.routes.items()}
     offered = {name: text for name, text in criteria.items() if text is not None}
     offered = offered or dict.fromkeys(criteria, "")
-    questions = {"model_route": route_question(offered), "complexity": COMPLEXITY}
+    usual = {"model_route": route_question(offered), "complexity": COMPLEXITY}
 
-    def advise(text: str) -> Choice:
-        state = kev.truncate(text[: config.max_state_chars])
+    def advise(question: Question) -> Advice:
+        state, whole = _state(kev, question, config.max_state_chars)
+        questions = usual | RATING_QUESTIONS if question.rate and whole else usual
         reply = kev.answer({"model": "kev-latest", "state": state, "questions": questions})
-        choice = _kev_choice(reply)
+        choice = _choice(reply)
         if choice.route not in offered:
             raise RouterlabError("kev chose a route that it was not offered.")
-        return choice
+        rating = _rating(reply) if whole else Rating(unrated="partial")
+        return Advice(choice, rating, cost=_cost(reply, config, kev.url))
 
     return Adviser(advise, REMOTE_CALLS if kev.url else 1, kev.url)
 
 
-def _kev_choice(reply: Json) -> Choice:
+def _state(kev: Kev, question: Question, characters: int) -> ConversationState:
+    words = question.words[:characters]
+    turns = earlier_turns(question.context) if question.context else []
+    worked = bool(turns and (turns[-1]["assistant"] or "tools" in turns[-1]))
+    for shown, whole in ((turns, worked), ([*map(sketch, turns)], False)):
+        for start in range(len(shown)):
+            state, fits = conversation_state(kev, words, shown[start:])
+            if not fits:
+                break
+            if len(flatten(state)) <= characters:
+                return ConversationState(state, whole)
+    return ConversationState(kev.truncate(words), False)
+
+
+def _choice(reply: Json) -> Choice:
     answer = functools.partial(dig, reply, "answers")
     route, confidence = answer("model_route", "choice"), answer("model_route", "confidence")
     confidence = 0.0 if confidence is None else confidence
-    if not isinstance(route, str) or not _within(confidence, 1):
+    if not isinstance(route, str) or not within(confidence, 1):
         raise RouterlabError("kev's answer lacks a choice with a confidence from 0 to 1.")
     score = answer("complexity", "score")
     easy = [answer("complexity", "probabilities", level) for level in "01"]
@@ -84,10 +114,26 @@ def _kev_choice(reply: Json) -> Choice:
         route,
         "kev",
         confidence,
-        complexity=score if _within(score, 3) else None,
-        simple=round(sum(easy), 4) if all(_within(share, 1) for share in easy) else None,
+        complexity=score if within(score, 3) else None,
+        simple=round(sum(easy), 4) if all(within(share, 1) for share in easy) else None,
+        category=route,
     )
 
 
-def _within(value: object, top: float) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= top
+def _rating(reply: Json) -> Rating:
+    score = dig(reply, "answers", "competence", "score")
+    applies = dig(reply, "answers", "applicable", "noul")
+    if not within(score, 2):
+        return Rating(unrated="no answer")
+    # It takes a plain "no" to set a rating aside.
+    lifted = within(applies, 1) and applies < 0.5
+    return Rating(unrated="not applicable") if lifted else Rating(score / 2)
+
+
+def _cost(reply: Json, config: Config, url: str | None) -> float | None:
+    if (cost := billed(reply.get("usage"))) is not None:
+        return cost
+    if price := config.kev.price:
+        tokens = MESSAGES.counts(reply.get("usage"))  # System One uses the same names
+        return price.cost(tokens["input"], tokens.get("output", 0)) if "input" in tokens else None
+    return unreported_cost(url)

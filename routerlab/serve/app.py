@@ -1,6 +1,7 @@
 """The FastAPI app: its paths, behind one gate."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -8,41 +9,37 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from routerlab.config.urls import shown
 from routerlab.serve.access import Access
-from routerlab.serve.endpoint import COUNT_TOKENS, Endpoint, error_response
-from routerlab.serve.protocols import CHAT, MESSAGES, RESPONSES, Json, Protocol
+from routerlab.serve.endpoint import Endpoint, error_response
+from routerlab.serve.incoming import Incoming
+from routerlab.serve.protocols import CHAT, COUNT_TOKENS, MESSAGES, RESPONSES, Json
 from routerlab.serve.refusal import Refusal
 
-FORWARDED = {protocol.path: protocol for protocol in (CHAT, MESSAGES, RESPONSES)}
-FORWARDED[COUNT_TOKENS] = MESSAGES
+PATHS = {each.path: each for each in (CHAT, MESSAGES, RESPONSES)} | {COUNT_TOKENS: MESSAGES}
+PREFIXES = ("/v1", "", "/v1/v1")  # clients disagree on whether a base URL has the /v1
+FORWARDED = {prefix + path: path for path in PATHS for prefix in PREFIXES}
 
 
-def create_app(endpoint: Endpoint, access: Access) -> FastAPI:
+def create_app(endpoint: Endpoint, access: Access) -> ASGIApp:
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: endpoint.running())
-    app.add_middleware(Gate, access)
-    for path, protocol in FORWARDED.items():
-        for prefix in ("/v1", "", "/v1/v1"):  # clients disagree on whether a base URL has the /v1
-            app.router.add_route(prefix + path, Forward(endpoint, protocol, path), ["POST"])  # type: ignore[arg-type]
 
     @app.post("/v1/route")
-    async def route(request: Request) -> Json:
-        return await endpoint.advise(request)
+    async def route(request: Request) -> Response:
+        return await endpoint.advise(request.scope["incoming"])
+
+    @app.post("/router/feedback")
+    async def feedback(request: Request) -> Json:
+        await endpoint.feedback(request.scope["incoming"])
+        return {"ok": True}
 
     @app.get("/v1/models")
     @app.get("/models")
     async def models() -> Json:
-        return _models(list(dict.fromkeys([*endpoint.revision.config.routes, "auto"])))
+        return _models(list(dict.fromkeys([*endpoint.revisions.current.config.routes, "auto"])))
 
     @app.get("/router/health")
     async def health() -> Json:
-        routes = endpoint.revision.config.routes
-        return {
-            "ok": True,  # requests are being answered, if only by the default route
-            "routes": {name: route.url and shown(route.url) for name, route in routes.items()},
-            "stats": endpoint.metrics.stats,
-            "decider": endpoint.revision.decider.health(),
-        }
+        return endpoint.health()
 
     @app.get("/metrics")
     async def metrics() -> Response:
@@ -51,54 +48,47 @@ def create_app(endpoint: Endpoint, access: Access) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def unknown(request: Request, error: HTTPException) -> Response:
-        served = ", ".join(f"/v1{path}" for path in FORWARDED)
-        raise Refusal(
-            error.status_code, f"{error.detail}. This endpoint forwards POST to {served}."
-        )
+        status = 405 if request.scope["path"] in FORWARDED else error.status_code
+        served = ", ".join(f"/v1{path}" for path in PATHS)
+        message = f"{HTTPStatus(status).phrase}. This endpoint forwards POST to {served}."
+        return _refuse(request.scope, Refusal(status, message))
 
-    return app
+    @app.exception_handler(Refusal)
+    async def refused(request: Request, refusal: Refusal) -> Response:
+        return _refuse(request.scope, refusal)
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=400)
+
+    return Gate(app, endpoint, access)
 
 
 @dataclass
 class Gate:
-    """Admits each request, and words a refusal in the protocol of the path."""
+    """Admits each request. Those to be forwarded skip the framework's layers, for speed."""
 
     app: ASGIApp
+    endpoint: Endpoint
     access: Access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
         try:
-            if scope["type"] == "http":
-                request = Request(scope)
-                request.state.headers = _headers(scope)
-                request.state.keys = self.access.admit(request.state.headers)
-            await self.app(scope, receive, send)
+            request = Incoming(scope, receive, self.access)
+            if scope["method"] == "POST" and (path := FORWARDED.get(scope["path"])):
+                await self.endpoint.forward(PATHS[path], path, request, send)
+            else:
+                await self.app({**scope, "incoming": request}, receive, send)
         except Refusal as refusal:
-            protocol = MESSAGES if MESSAGES.path in scope["path"] else CHAT
-            await error_response(protocol, refusal)(scope, receive, send)
+            await _refuse(scope, refusal)(scope, receive, send)
         except ClientDisconnect:
             pass  # it left while sending its body
 
 
-@dataclass
-class Forward:
-    """Plain ASGI, so that one function sees a request through to its last byte."""
-
-    endpoint: Endpoint
-    protocol: Protocol
-    path: str
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.endpoint.forward(self.protocol, self.path, Request(scope, receive), send)
-
-
-def _headers(scope: Scope) -> dict[str, str]:
-    """Decoded as aiohttp will encode them again, with the values of a repeated one joined."""
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in scope["headers"]:
-        name, value = raw_name.decode(), raw_value.decode(errors="replace")
-        headers[name] = f"{headers[name]},{value}" if name in headers else value
-    return headers
+def _refuse(scope: Scope, refusal: Refusal) -> Response:
+    return error_response(MESSAGES if MESSAGES.path in scope["path"] else CHAT, refusal)
 
 
 def _models(names: list[str]) -> Json:

@@ -36,13 +36,14 @@ class Ask:
         protocol: Protocol,
         headers: Mapping[str, str],
         body: Json,
+        owner: str,
         *,
-        owner: str = "",
         side: bool = False,
     ) -> None:
         self.protocol, self.body, self.owner = protocol, body, owner
+        self.scope = owner  # whose memory of conversations it may use
         self.selected = headers.get(ROUTE_HEADER)
-        self.thread = clients.thread(headers, body)
+        self.session, self.thread = clients.names(headers, body)
         self.tools = bool(body.get("tools") or body.get("functions"))
         self.handles = protocol.carried(body)[:KEYS_LOOKED_UP]
 
@@ -67,6 +68,11 @@ class Ask:
         return self.turns[-1] if self.turns else ""
 
     @property
+    def opens(self) -> bool:
+        """Whether these are a conversation's first words."""
+        return self.kind == "input" and len(self.turns) == 1 and not self.handles
+
+    @property
     def subject(self) -> str:
         """The latest words that can be understood alone."""
         return next((words for words in reversed(self.turns) if not _leans(words)), self.turns[0])
@@ -87,17 +93,7 @@ class Ask:
 
     @cached_property
     def input_tokens(self) -> int:
-        """An estimate: four characters to a token."""
-        characters, pending = 0, list[object]([self.body])
-        while pending:
-            if isinstance(value := pending.pop(), str):
-                characters += len(value)
-            elif isinstance(value, list):
-                pending += value
-            elif isinstance(value, dict):
-                plain = value.get("type") == "text"  # a text document keeps its words in `data`
-                pending += (item for key, item in value.items() if plain or key not in NOT_TEXT)
-        return characters // 4 + TOKENS_PER_IMAGE * self.images
+        return tokens_in(self.body) + TOKENS_PER_IMAGE * self.images
 
     # The keys under which a conversation is remembered. Each is private to one client's key.
 
@@ -108,7 +104,7 @@ class Ask:
         So two conversations that open alike part as soon as their words do, and words that
         come again after a compaction are not taken for the earlier ones.
         """
-        key = digest(self.owner, self.thread, self.body.get("previous_response_id"))
+        key = digest(self.scope, self.thread, self.body.get("previous_response_id"))
         steps = self._said[:-1] if self.thread else [[words] for words in self.turns]
         keys = [key := digest(key, *texts) for texts in steps]
         return keys[: -KEYS_LOOKED_UP - 1 : -1] + keys[:-KEYS_LOOKED_UP][:1]
@@ -122,12 +118,12 @@ class Ask:
         lines = [self.tools] if self.kind == "input" else [self.tools, not self.tools]
         if self.kind == "side":
             lines.sort(reverse=True)
-        return [digest("thread", self.owner, self.thread, line) for line in lines if self.thread]
+        return [digest("thread", self.scope, self.thread, line) for line in lines if self.thread]
 
     def handle_keys(self, handles: list[str]) -> list[str]:
-        return [digest("handle", self.owner, handle) for handle in handles]
+        return [digest("handle", self.scope, handle) for handle in handles]
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """Where to look for this request's conversation, the surest first."""
         # An earlier turn may be all that compaction has kept of the past, so the thread knows
@@ -135,6 +131,20 @@ class Ask:
         sure = 1 if self.tools or self.kind != "input" else 2
         turns, thread = self.turn_keys, self.thread_keys
         return self.handle_keys(self.handles) + turns[:sure] + thread + turns[sure:]
+
+
+def tokens_in(data: object) -> int:
+    """An estimate: four characters to a token."""
+    characters, pending = 0, [data]
+    while pending:
+        if isinstance(value := pending.pop(), str):
+            characters += len(value)
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, dict):
+            plain = value.get("type") == "text"  # a text document keeps its words in `data`
+            pending += (item for key, item in value.items() if plain or key not in NOT_TEXT)
+    return characters // 4
 
 
 def _is_aside(message: Json) -> bool:

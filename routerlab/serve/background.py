@@ -4,15 +4,25 @@ import threading
 from pathlib import Path
 from typing import Any, Self
 
+import uvicorn
+
 from routerlab.config.plan import Endpoints, plan
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
 from routerlab.routers.base import Router
 from routerlab.serve.access import Access
 from routerlab.serve.advisers import router_adviser
+from routerlab.serve.app import create_app
 from routerlab.serve.decider import Decider
-from routerlab.serve.endpoint import Revision
-from routerlab.serve.server import base_url, create_server, describe_routes, listen
+from routerlab.serve.endpoint import Endpoint
+from routerlab.serve.revisions import Revision, Revisions
+from routerlab.serve.server import (
+    base_url,
+    describe_records,
+    describe_routes,
+    listen,
+    server_config,
+)
 
 HOST = "127.0.0.1"
 GRACE_S = 5
@@ -21,10 +31,13 @@ GRACE_S = 5
 class Server:
     """A running endpoint. Give its `url` to an OpenAI client as the base URL."""
 
-    def __init__(self, config: Config, decider: Decider, port: int = 0) -> None:
+    def __init__(
+        self, config: Config, decider: Decider, port: int = 0, file: Path | None = None
+    ) -> None:
         decider.loaded.wait()
         self._config = config
-        self._server = create_server(Revision(config, decider), Access(config, HOST))
+        app = create_app(Endpoint(Revisions(Revision(config, decider), file)), Access(config, HOST))
+        self._server = uvicorn.Server(server_config(lambda: app))
         self._server.config.timeout_graceful_shutdown = GRACE_S
         listener = listen(HOST, port)
         self.url = base_url(listener)
@@ -51,15 +64,20 @@ class Server:
         if not self._thread.is_alive():
             return f"Stopped. It was serving at {self.url}."
         usage = f'Use OpenAI(base_url="{self.url}", api_key="unused"), and end with .stop().'
-        return "\n".join([f"Serving at {self.url}", *describe_routes(self._config), usage])
+        facts = [*describe_routes(self._config), describe_records(self._config)]
+        return "\n".join([f"Serving at {self.url}", *facts, usage])
 
 
 def serve_in_background(
-    router: Router[Any], endpoints: Endpoints | None = None, port: int = 0
+    router: Router[Any], endpoints: Endpoints | None = None, port: int = 0, **settings: Any
 ) -> Server:
-    """Serve a fitted router on loopback, as its export would be served. Port 0 picks a free one."""
-    keys = plan(router.policy, endpoints, {}) | {"router": Path()}  # it is in memory, in no folder
-    config = Config.check(keys, "endpoints")
+    """Serve a fitted router on loopback, as its export would be served. Port 0 picks a free one.
+
+    `settings` are keys of the config, such as `control_share`. Records are kept only if asked for,
+    as with `records="records.sqlite"`.
+    """
+    keys = plan(router.policy, endpoints, {}) | {"records": False} | settings
+    config = Config.check(keys | {"router": Path()}, "This endpoint")  # the router is in no folder
     decider = Decider(config, lambda config: router_adviser(router, config))
     decider.loaded.wait()
     if problem := decider.health()["problem"]:

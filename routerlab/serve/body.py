@@ -13,9 +13,10 @@ from collections.abc import Callable
 import orjson
 import pydantic_core
 from backports import zstd
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect
 
 from routerlab.config.schema import Params, Route
+from routerlab.serve.incoming import Incoming
 from routerlab.serve.protocols import OUTPUT_LIMITS, Json, dig
 from routerlab.serve.refusal import Refusal
 
@@ -28,15 +29,18 @@ DECODERS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Incoming) -> bytes:
     encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
     if encoding not in ("identity", *DECODERS):
         raise Refusal(415, "This content-encoding is not supported. Use gzip, zstd or none.")
     _check_size(int(request.headers.get("content-length", 0)))
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        _check_size(size := size + len(chunk))
+    chunks, size, more = [], 0, True
+    while more:
+        if (message := await request.receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        _check_size(size := size + len(chunks[-1]))
+        more = message.get("more_body", False)
     raw = b"".join(chunks)
     if encoding in DECODERS:
         try:

@@ -30,11 +30,14 @@ SIDE_OPENINGS = (
 PROBE_LENGTH = 16  # a longer question with a one-token answer is real work, such as labelling
 
 
-def thread(headers: Mapping[str, str], body: Json) -> str | None:
-    """The client's name for this line of conversation. A sub-agent has one of its own."""
+def names(headers: Mapping[str, str], body: Json) -> tuple[str | None, str | None]:
+    """The client's name for its session, which sub-agents share, and for this line within it."""
     session = next(filter(None, map(headers.get, SESSION_HEADERS)), None) or _session(body)
     agent = next(filter(None, map(headers.get, AGENT_HEADERS)), None)
-    return json.dumps([session, agent]) if session or agent else None
+    shared = headers.get("x-parent-session-id") or session
+    return str(shared) if shared else None, json.dumps(
+        [session, agent]
+    ) if session or agent else None
 
 
 def is_side_call(protocol: Protocol, headers: Mapping[str, str], body: Json, latest: Json) -> bool:

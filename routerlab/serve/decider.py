@@ -11,8 +11,9 @@ from typing import Any
 
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
-from routerlab.serve.advisers import USUAL_TIMEOUT_S, Adviser, load_adviser
-from routerlab.serve.decide import Choice
+from routerlab.serve.advisers import USUAL_TIMEOUT_S, Adviser, load_adviser, unreported_cost
+from routerlab.serve.choices import Advice, Choice
+from routerlab.serve.decide import Question
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class Decider:
         self._config = config
         self._timeout = config.kev_timeout_s or USUAL_TIMEOUT_S
         self._adviser: Adviser | None = None
-        self._pending: set[Future[Choice]] = set()
+        self._pending: set[Future[Advice]] = set()
         self._seconds = 0.0  # what a decision takes, lately
         self._state, self._problem = "none", ""
         if config.router or config.kev.checkpoint or config.kev_url:
@@ -44,31 +45,33 @@ class Decider:
     def health(self) -> dict[str, Any]:
         return {"state": self._state, "problem": self._problem or None}
 
-    async def advise(self, text: str) -> Choice:
+    async def advise(self, question: Question) -> Advice:
         if self._state == "none":
-            return Choice(self._config.default_route, "default")
+            return Advice(Choice(self._config.default_route, "default"))
         if self._adviser:
             try:
-                choice = await self._ask(self._adviser, text)
+                advice = await self._ask(self._adviser, question)
             except Exception as error:
                 self._fail("failing", error)
                 # Its traceback holds the request in a cycle, which would wait for the collector.
                 error.__traceback__ = error.__context__ = None
             else:
                 self._state, self._problem = "ready", ""
-                return choice
-        return Choice(self._config.default_route, "fail-open")
+                return advice
+        return Advice(
+            Choice(self._config.default_route, "fail-open"), cost=unreported_cost(self.url)
+        )
 
     def close(self) -> None:
         if self._adviser:
             self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _ask(self, adviser: Adviser, text: str) -> Choice:
+    async def _ask(self, adviser: Adviser, question: Question) -> Advice:
         rounds = len(self._pending) // adviser.threads
         # One round may always wait, or a slow local model would fail every second request.
         if rounds > 1 and rounds * self._seconds > self._timeout / 2:
             raise RouterlabError("Requests are arriving faster than it can decide.")
-        self._pending.add(future := self._threads.submit(self._timed, adviser, text))
+        self._pending.add(future := self._threads.submit(self._timed, adviser, question))
         future.add_done_callback(self._pending.discard)
         try:
             async with asyncio.timeout(self._timeout):
@@ -77,10 +80,10 @@ class Decider:
             self._seconds = max(self._seconds, self._timeout)
             raise RouterlabError(f"It gave no answer within {self._timeout:.3g} s.") from None
 
-    def _timed(self, adviser: Adviser, text: str) -> Choice:
+    def _timed(self, adviser: Adviser, question: Question) -> Advice:
         started = time.perf_counter()
         try:
-            return adviser.advise(text)
+            return adviser.advise(question)
         finally:
             self._seconds += (time.perf_counter() - started - self._seconds) / 4
 
@@ -88,9 +91,9 @@ class Decider:
         try:
             adviser = load(self._config)
             if not adviser.url:
-                adviser.advise("Warm up.")
+                adviser.advise(Question("Warm up."))
                 started = time.perf_counter()
-                adviser.advise(LONG_TEXT)
+                adviser.advise(Question(LONG_TEXT))
                 self._seconds = time.perf_counter() - started
                 if not self._config.kev_timeout_s:
                     self._timeout = max(self._timeout, 3 * self._seconds)

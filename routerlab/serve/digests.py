@@ -17,6 +17,10 @@ def account(credentials: Mapping[str, str]) -> str:
     return digest(*sorted(bare_keys(credentials)))
 
 
+def conversation_id(owner: str, name: str) -> str:
+    return f"conv_{digest('conversation', owner, name)}"
+
+
 def bare_keys(credentials: Mapping[str, str]) -> set[str]:
     """The values of some headers, without a scheme such as "Bearer"."""
     return {value.rpartition(" ")[2] for value in credentials.values()}

@@ -1,122 +1,183 @@
-"""One request from end to end: read it, decide, relay, remember."""
+"""One request from end to end: read it, decide, relay, remember, record."""
 
 import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
 
-from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Send
+from starlette.types import Send
 
-from routerlab.config.schema import Config
+from routerlab.errors import RouterlabError
+from routerlab.records import store
+from routerlab.records.recorder import Recorder
+from routerlab.serve import recording
 from routerlab.serve.ask import Ask
 from routerlab.serve.body import parse, read_body
-from routerlab.serve.decide import Pin, Plan, decide, questions
-from routerlab.serve.decider import Decider
+from routerlab.serve.choices import Pin, Plan
+from routerlab.serve.decide import decide, open_case, questions
 from routerlab.serve.digests import account, digest
-from routerlab.serve.metrics import Exchange, Metrics
-from routerlab.serve.pins import Pins
-from routerlab.serve.protocols import MESSAGES, Json, Protocol, guess_protocol
+from routerlab.serve.exchange import Exchange
+from routerlab.serve.incoming import Incoming
+from routerlab.serve.metrics import STATS, Metrics
+from routerlab.serve.pins import Pins, SharedPins
+from routerlab.serve.protocols import COUNT_TOKENS, Json, Protocol, guess_protocol
 from routerlab.serve.refusal import Refusal
 from routerlab.serve.relay import Relay
-from routerlab.serve.upstream import SENT_ON, Attempt, Call
+from routerlab.serve.revisions import Revisions
+from routerlab.serve.upstream import Attempt, Call, sent_on
 
-COUNT_TOKENS = f"{MESSAGES.path}/count_tokens"
-
-
-@dataclass(frozen=True)
-class Revision:
-    """A config with its decider. A request keeps the one that it met on arrival."""
-
-    config: Config
-    decider: Decider
+Headers = list[tuple[bytes, bytes]]
+DROPPED = "records_dropped"
 
 
 class Endpoint:
-    relay: Relay  # there while running, as it belongs to an event loop
+    # These are there while it runs, as they belong to an event loop.
+    relay: Relay
+    pins: Pins
 
-    def __init__(self, revision: Revision) -> None:
-        self.revision = revision
-        self.pins = Pins()
-        self.metrics = Metrics()
+    def __init__(self, revisions: Revisions) -> None:
+        self.revisions, self.metrics = revisions, Metrics()
+        self.recorder: Recorder | None = None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        config = self.revisions.current.config
         self.relay = Relay()
+        self.pins = SharedPins(config.state_address) if config.state_url else Pins()
+        if config.records:
+            path = config.records.path or store.default_path()
+            self.recorder = Recorder(path, lambda: self.metrics.count(DROPPED))
+        watching = asyncio.create_task(self._record_revisions())
         try:
             yield
         finally:
-            self.revision.decider.close()
+            watching.cancel()
+            self.revisions.current.decider.close()
+            if self.recorder:
+                self.recorder.close()
             await self.relay.close()
+            await self.pins.close()
 
-    async def advise(self, request: Request) -> Json:
-        """The decision alone. Its conversations are kept apart from those that are forwarded."""
-        revision, exchange = self.revision, Exchange()
-        body = parse(await read_body(request))
-        owner = digest("advice", account(request.state.keys))
-        ask = Ask(guess_protocol(body), request.state.headers, body, owner=owner)
-        plan = await self._decide(ask, revision, exchange)
-        await self._remember(ask, plan.answered_by(plan.routes[0]))
-        return plan.fields(revision.config, plan.routes[0]) | {"relay": plan.routes[1:]}
+    def health(self) -> Json:
+        (config, decider), events = self.revisions.current, self.metrics.events()
+        records = self.recorder.health() if self.recorder else {"state": "off", "problem": None}
+        return {
+            "ok": True,  # requests are being answered, if only by the default route
+            "routes": {name: route.shown_url for name, route in config.routes.items()},
+            "stats": {name: events.get(name, 0) for name in STATS},
+            "decider": decider.health(),
+            "revision": self.revisions.health(),
+            "records": records | {"dropped": events.get(DROPPED, 0)},
+            "conversations": self.pins.health(),
+        }
 
-    async def forward(self, protocol: Protocol, path: str, request: Request, send: Send) -> None:
-        revision, exchange = self.revision, Exchange()
+    async def feedback(self, request: Incoming) -> None:
+        """Unlike a request's own record, this is on disk before it is acknowledged."""
+        row = recording.feedback_row(parse(await read_body(request)), account(request.keys))
+        if not self.recorder:
+            raise Refusal(409, "This endpoint keeps no records. Set `records` in its config.")
         try:
-            call = await _read_call(protocol, path, request, revision.config)
-            async with _until_client_leaves(request.receive):
-                await self._forward(call, request, revision, exchange, send)
+            await asyncio.to_thread(store.write, self.recorder.path, [row])
+        except RouterlabError as error:
+            raise Refusal(503, f"The feedback is not saved, so send it again. {error}") from None
+
+    async def advise(self, request: Incoming) -> Response:
+        """The decision alone. Its conversations are kept apart from those that are forwarded."""
+        exchange = Exchange(self.revisions.current, "/route")
+        config, body = exchange.revision.config, parse(await read_body(request))
+        ask = Ask(guess_protocol(body), request.headers, body, account(request.keys))
+        ask.scope = digest("advice", ask.owner)
+        plan = await self._decide(ask, exchange)
+        first, *relay = plan.routes
+        await self._remember(ask, plan.pin.answered_by(first, config, time.time(), whole=True))
+        exchange.status = 200
+        self._record(exchange, request)
+        fields = json.dumps(plan.fields(config, first) | {"relay": relay})
+        response = Response(fields, media_type="application/json")
+        response.raw_headers += _ids(exchange)
+        return response
+
+    async def forward(self, protocol: Protocol, path: str, request: Incoming, send: Send) -> None:
+        exchange = Exchange(self.revisions.current, path)
+        try:
+            raw = await read_body(request)
+            call = Call(
+                *(protocol, path, request.query, sent_on(request.headers), request.keys),
+                *(parse(raw), raw, exchange.revision.config.read_timeout_s),
+            )
+            await request.unless_it_leaves(self._forward(call, request, exchange, send))
         except Refusal as refusal:
             exchange.status = refusal.status
             response = error_response(protocol, refusal)
-            response.raw_headers += _route_headers(exchange, revision.config)
+            response.raw_headers += _own_headers(exchange)
             await response(request.scope, request.receive, send)
         finally:
             self.metrics.finished(exchange)
+            self._record(exchange, request)
 
-    async def _forward(
-        self, call: Call, request: Request, revision: Revision, exchange: Exchange, send: Send
-    ) -> None:
-        counting = call.path == COUNT_TOKENS
-        ask = Ask(
-            call.protocol, request.state.headers, call.body, owner=account(call.keys), side=counting
-        )
-        plan = await self._decide(ask, revision, exchange)
+    async def _forward(self, call: Call, request: Incoming, exchange: Exchange, send: Send) -> None:
+        config, counting = exchange.revision.config, call.path == COUNT_TOKENS
+        ask = Ask(call.protocol, request.headers, call.body, account(call.keys), side=counting)
+        plan = await self._decide(ask, exchange)
         # Another model's count would be the wrong answer.
-        names = plan.routes[:1] if counting else plan.routes
-        routes = {name: revision.config.routes[name] for name in names}
+        routes = {name: config.routes[name] for name in plan.routes[: 1 if counting else None]}
         async with self.relay.send(call, routes, exchange.attempts, cool=not counting) as attempt:
-            exchange.status, pin = attempt.status, plan.answered_by(attempt.route)
-            if attempt.status == 200 and not attempt.failure:
-                await self._remember(ask, pin)
-            headers = attempt.headers() + _route_headers(exchange, revision.config)
+            exchange.status = attempt.status
+            pin = await self._note(ask, plan.pin, attempt, exchange)
+            headers = attempt.headers() + _own_headers(exchange)
             await send(
                 {"type": "http.response.start", "status": attempt.status, "headers": headers}
             )
-            async for chunk, more in _chunks(attempt):
-                # Before the client can learn a handle, the endpoint must know whose it is.
-                if handles := attempt.reading.take_handles():
-                    await self.pins.put(ask.handle_keys(handles), pin)
-                await send({"type": "http.response.body", "body": chunk, "more_body": more})
+            await send(_piece(attempt.head, more=attempt.rest is not None))
+            if attempt.rest is not None:
+                async for events in attempt.events():
+                    if attempt.reading.handles or (pin.stage and attempt.reading.answered):
+                        pin = await self._note(ask, pin, attempt, exchange)
+                    await send(_piece(events, more=True))
+                await send(_piece(b"", more=False))
 
-    async def _decide(self, ask: Ask, revision: Revision, exchange: Exchange) -> Plan:
-        config, now = revision.config, time.time()
+    async def _decide(self, ask: Ask, exchange: Exchange) -> Plan:
+        (config, decider), exchange.ask = exchange.revision, ask
         pin = await self.pins.first(ask.keys)
-        if pin and not {pin.choice.route, pin.served} <= config.routes.keys():
-            pin = None
-        texts = questions(ask, pin, config, now)
-        advice = {text: await revision.decider.advise(text) for text in texts}
-        exchange.plan = plan = decide(ask, pin, advice, config, now)
-        self.metrics.decided(exchange, ask.kind)
-        if plan.pin != pin:
+        case = open_case(ask, pin, config, time.time(), exchange.id)
+        for question in questions(case):
+            exchange.advice[question.words] = await decider.advise(question)
+        exchange.plan = plan = decide(case, exchange.advice)
+        exchange.decision_seconds = exchange.seconds
+        self.metrics.decided(exchange)
+        if plan.pin != pin or (ask.thread and ask.kind == "input"):  # it may have been rewound
             await self._remember(ask, plan.pin)
         return plan
+
+    async def _note(self, ask: Ask, pin: Pin, attempt: Attempt, exchange: Exchange) -> Pin:
+        """Remember what a reply shows before its client sees it, and can act on it."""
+        config, good = exchange.revision.config, attempt.status == 200 and not attempt.failure
+        noted = pin.answered_by(attempt.route, config, time.time(), whole=good and attempt.whole)
+        if good and noted != pin:
+            await self._remember(ask, noted)
+        if handles := attempt.reading.take_handles():
+            await self.pins.put(ask.handle_keys(handles), noted)
+        return noted
 
     async def _remember(self, ask: Ask, pin: Pin) -> None:
         if ask.kind != "side":
             await self.pins.put(ask.turn_keys[:1] + ask.thread_keys[:1], pin)
+
+    def _record(self, exchange: Exchange, request: Incoming) -> None:
+        if self.recorder:
+            row = recording.request_row(exchange, request.keys)
+            tried = [
+                recording.attempt_row(exchange, *each) for each in enumerate(exchange.attempts, 1)
+            ]
+            self.recorder.add([row, *tried], row.prompt)
+
+    async def _record_revisions(self) -> None:
+        async for config, _ in self.revisions.follow():
+            if self.recorder and config.records:
+                row = recording.revision_row(config, self.revisions.file)
+                self.recorder.begin(row, config.records.retention_days)
 
 
 def error_response(protocol: Protocol, refusal: Refusal) -> Response:
@@ -124,48 +185,24 @@ def error_response(protocol: Protocol, refusal: Refusal) -> Response:
     return Response(body, refusal.status, media_type="application/json")
 
 
-async def _read_call(protocol: Protocol, path: str, request: Request, config: Config) -> Call:
-    raw = await read_body(request)
-    headers = {
-        name: value for name, value in request.state.headers.items() if SENT_ON.fullmatch(name)
-    }
-    query, keys = request.scope["query_string"].decode("latin-1"), request.state.keys
-    return Call(protocol, path, query, headers, keys, parse(raw), raw, config.read_timeout_s)
+def _piece(body: bytes, *, more: bool) -> Json:
+    return {"type": "http.response.body", "body": body, "more_body": more}
 
 
-def _route_headers(exchange: Exchange, config: Config) -> list[tuple[bytes, bytes]]:
-    if not exchange.plan:
-        return []
+def _ids(exchange: Exchange) -> Headers:
+    ids = [
+        (b"x-routerlab-request", exchange.id.encode()),
+        (b"x-routerlab-revision", exchange.revision.config.revision.encode()),
+    ]
+    if exchange.plan:
+        ids.append((b"x-routerlab-conversation", exchange.plan.pin.conversation.id.encode()))
+    return ids
+
+
+def _own_headers(exchange: Exchange) -> Headers:
+    if not (plan := exchange.plan):
+        return _ids(exchange)
     tried = [attempt.route for attempt in exchange.attempts]
-    fields = exchange.plan.fields(config, tried[-1] if tried else exchange.plan.routes[0])
-    return [(b"x-kev-route", _header(fields)), (b"x-routerlab-tried", _header(tried))]
-
-
-def _header(value: object) -> bytes:
-    return json.dumps(value).encode()
-
-
-async def _chunks(attempt: Attempt) -> AsyncIterator[tuple[bytes, bool]]:
-    """The reply's pieces, each with whether more will follow."""
-    yield attempt.head, attempt.rest is not None
-    if attempt.rest is not None:
-        async for events in attempt.events():
-            yield events, True
-        yield b"", False
-
-
-@asynccontextmanager
-async def _until_client_leaves(receive: Receive) -> AsyncIterator[None]:
-    """Stop the work inside when the client hangs up, so that no provider goes on charging."""
-
-    async def watch(deadline: asyncio.Timeout) -> None:
-        await receive()  # the body has been read, so this can only be the disconnect
-        deadline.reschedule(0)
-
-    with suppress(TimeoutError):
-        async with asyncio.timeout(None) as deadline:
-            watcher = asyncio.create_task(watch(deadline))
-            try:
-                yield
-            finally:
-                watcher.cancel()
+    fields = plan.fields(exchange.revision.config, tried[-1] if tried else plan.routes[0])
+    route = [(b"x-kev-route", json.dumps(fields)), (b"x-routerlab-tried", json.dumps(tried))]
+    return [(name, value.encode()) for name, value in route] + _ids(exchange)

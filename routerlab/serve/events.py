@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterable, AsyncIterator
 
-from routerlab.serve.protocols import Json, Protocol
+from routerlab.serve.protocols import Json, Protocol, billed, dig, model_name
 
 _BOUNDARIES = (b"\n\n", b"\n\r\n", b"\r\r")
 _BOUNDARY = re.compile(rb"\n\r?\n|\r\r")
@@ -42,7 +42,9 @@ class Reading:
     def __init__(self, protocol: Protocol, answers: int = 1) -> None:
         self.protocol = protocol
         self.usage: dict[str, int] = {}
-        self._handles: list[str] = []
+        self.billed: float | None = None
+        self.model: str | None = None
+        self.handles: list[str] = []  # to state that the provider holds
         self.failed = False  # it reported an error
         self.failed_first = False  # and did so before anything else
         self.ended = False  # its last event has come
@@ -53,9 +55,18 @@ class Reading:
     def answered(self) -> bool:
         return self.ended or (self._answers_open <= 0 and not self.failed)
 
+    @property
+    def tokens(self) -> dict[str, int]:
+        """The usage, with the cache's tokens as part of the input in every protocol."""
+        usage = self.usage
+        if not (self.protocol.cache_apart and "input" in usage):
+            return usage
+        cached = usage.get("cache_read", 0) + usage.get("cache_write", 0)
+        return usage | {"input": usage["input"] + cached}
+
     def take_handles(self) -> list[str]:
-        """The handles to provider-held state that have come since the last call."""
-        handles, self._handles = self._handles, []
+        """The handles that have come since the last call."""
+        handles, self.handles = self.handles, []
         return handles
 
     def read_body(self, body: bytes) -> None:
@@ -86,10 +97,14 @@ class Reading:
             self.failed = True
             self.failed_first |= not self._begun
         self._begun |= data.get("type") != "ping"
-        # Counts are running totals, and a later event may give 0 for one that it does not know.
-        for kind, count in self.protocol.usage(data).items():
-            self.usage[kind] = count or self.usage.get(kind, 0)
-        self._handles += self.protocol.issued(data)
+        for holder in filter(None, (data, data.get("message"), data.get("response"))):
+            self.model = self.model or model_name(holder)
+            if usage := dig(holder, "usage"):
+                # Counts are running totals, and a later event may give 0 for one it does not know.
+                for kind, count in self.protocol.counts(usage).items():
+                    self.usage[kind] = count or self.usage.get(kind, 0)
+                self.billed = self.billed if (cost := billed(usage)) is None else cost
+        self.handles += self.protocol.issued(data)
 
 
 def _json(text: bytes) -> Json:

@@ -1,13 +1,23 @@
-"""Where conversations are remembered. Keys are digests and pins are plain data, so that a store
-shared among processes can offer the same two calls."""
+"""Where conversations are remembered: in this process, and for others in Valkey or Redis."""
 
-from collections.abc import Iterable
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
+import pydantic
 from cachetools import LRUCache
 
-from routerlab.serve.decide import Pin
+from routerlab.serve.choices import Pin
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_KEYS = 50_000
+PREFIX = "routerlab:1:"
+KEPT_S = 86_400
+PATIENCE_S, RETRY_S = 1, 2
 
 
 class Pins:
@@ -19,9 +29,71 @@ class Pins:
     def __init__(self) -> None:
         self._pins: LRUCache[str, Pin] = LRUCache(MAX_KEYS)
 
-    async def first(self, keys: Iterable[str]) -> Pin | None:
+    async def first(self, keys: Sequence[str]) -> Pin | None:
         return next(filter(None, map(self._pins.get, keys)), None)
 
-    async def put(self, keys: Iterable[str], pin: Pin) -> None:
+    async def put(self, keys: Sequence[str], pin: Pin) -> None:
         for key in keys:
             self._pins[key] = pin
+
+    def health(self) -> dict[str, Any]:
+        return {"state": "local", "problem": None}
+
+    async def close(self) -> None:
+        pass
+
+
+class SharedPins(Pins):
+    """While the server is away, each process goes on with what it has seen itself."""
+
+    def __init__(self, url: str) -> None:
+        from redis.asyncio import BlockingConnectionPool, Redis
+
+        super().__init__()
+        self._server = Redis.from_pool(BlockingConnectionPool.from_url(url))
+        self._json = pydantic.TypeAdapter(Pin)
+        self._problem: str | None = None
+        self._retry_at = 0.0
+
+    async def first(self, keys: Sequence[str]) -> Pin | None:
+        names = [PREFIX + key for key in keys]
+        shared = await self._try(lambda: self._read(names)) if names else None
+        for key, pin in zip(keys, shared or [None] * len(keys), strict=True):
+            if pin:
+                self._pins[key] = pin
+        return await super().first(keys)
+
+    async def put(self, keys: Sequence[str], pin: Pin) -> None:
+        await super().put(keys, pin)
+        writes, value = self._server.pipeline(transaction=False), self._json.dump_json(pin)
+        for key in keys:
+            writes.set(PREFIX + key, value, ex=KEPT_S)
+        await self._try(writes.execute)
+
+    def health(self) -> dict[str, Any]:
+        return {"state": "failing" if self._problem else "shared", "problem": self._problem}
+
+    async def close(self) -> None:
+        await self._server.aclose()
+
+    async def _read(self, names: list[str]) -> list[Pin | None]:
+        values = await self._server.mget(names)
+        return [self._json.validate_json(value) if value else None for value in values]
+
+    async def _try(self, call: Callable[[], Awaitable[T]]) -> T | None:
+        if self._problem:
+            if time.monotonic() < self._retry_at:
+                return None
+            self._retry_at = time.monotonic() + PATIENCE_S + RETRY_S  # one request probes
+        try:
+            async with asyncio.timeout(PATIENCE_S):
+                result = await call()
+        except Exception as error:
+            # Its message could hold the URL, and that a password.
+            problem = f"The server at state_url is of no use ({type(error).__name__})."
+            if not self._problem:
+                log.warning("%s Conversations are remembered in this process alone.", problem)
+            self._problem, self._retry_at = problem, time.monotonic() + RETRY_S
+            return None
+        self._problem = None
+        return result

@@ -17,7 +17,8 @@ ERROR_TYPES = {
     413: "request_too_large",
     502: "bad_gateway",
 }
-_USAGE_PLACES = ((), ("message",), ("response",))
+COUNT_TOKENS = "/messages/count_tokens"
+MOST_TOKENS = 10**12  # a larger count, or cost, is no report
 _NOTABLE = rb'"(?:usage": ?\{|error"|%s)'
 
 
@@ -32,11 +33,26 @@ def dig(value: object, *path: str) -> Any:
     return value
 
 
+def within(value: object, top: float) -> bool:
+    return type(value) in (int, float) and 0 <= value <= top  # type: ignore[operator]
+
+
+def billed(usage: object) -> float | None:
+    """The USD that a provider says it charged, as OpenRouter does."""
+    return float(cost) if within(cost := dig(usage, "cost"), MOST_TOKENS) else None
+
+
+def model_name(holder: object) -> str | None:
+    name = dig(holder, "model")
+    return name[:200] if isinstance(name, str) and name.isprintable() else None
+
+
 class Protocol:
     name: ClassVar[str]
     path: ClassVar[str]  # below /v1
     image: ClassVar[str]  # the type of a part that is one
     tokens: ClassVar[dict[str, tuple[str, ...]]]  # where `usage` keeps each count
+    cache_apart: ClassVar[bool] = False  # whether its count of input leaves out the cache's tokens
     notable: ClassVar[re.Pattern[bytes]]  # an event that this misses is passed on unparsed
 
     def history(self, body: Json) -> list[Json]:
@@ -66,11 +82,10 @@ class Protocol:
         """The handles that a reply, or one of its events, gives out."""
         return []
 
-    def usage(self, event: Json) -> dict[str, int]:
-        """The token counts in a reply or an event. Only Messages counts cache apart from input."""
-        usage = next(filter(None, (dig(event, *at, "usage") for at in _USAGE_PLACES)), None)
+    def counts(self, usage: object) -> dict[str, int]:
+        """The token counts in a `usage` object."""
         counts = {kind: dig(usage, *path) for kind, path in self.tokens.items()}
-        return {kind: n for kind, n in counts.items() if isinstance(n, int) and n >= 0}
+        return {kind: int(n) for kind, n in counts.items() if within(n, MOST_TOKENS)}
 
     def failed(self, event: Json) -> bool:
         return bool(event.get("error")) or event.get("type") in ("error", "response.failed")
@@ -117,6 +132,7 @@ class Messages(Protocol):
         "cache_read": ("cache_read_input_tokens",),
         "cache_write": ("cache_creation_input_tokens",),
     }
+    cache_apart = True
     notable = re.compile(_NOTABLE % b'message_stop"')
 
     def instructions(self, body: Json) -> object:

@@ -1,16 +1,16 @@
 """Putting the app on a socket, and telling the user what it will do."""
 
 import socket
+from collections.abc import Callable
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from routerlab.config.schema import Config, Route
 from routerlab.config.urls import is_remote, shown, web_url
 from routerlab.errors import RouterlabError
-from routerlab.serve.access import Access
-from routerlab.serve.app import create_app
+from routerlab.records.store import default_path
 from routerlab.serve.decider import Decider
-from routerlab.serve.endpoint import Endpoint, Revision
 
 LEAVES = "text leaves this machine"
 
@@ -32,17 +32,25 @@ def base_url(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
 
 
-def create_server(revision: Revision, access: Access) -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(
-            create_app(Endpoint(revision), access),
-            log_config=None,
-            access_log=False,  # it would print queries, which can hold keys
-            proxy_headers=False,
-            ws="none",
-            timeout_keep_alive=120,  # past the SDKs' own, so that they close an idle connection
-        )
+def server_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        log_config=None,
+        access_log=False,  # it would print queries, which can hold keys
+        proxy_headers=False,
+        ws="none",
+        timeout_keep_alive=120,  # past the SDKs' own, so that they close an idle connection
+        timeout_worker_healthcheck=60,  # importing torch can hold a worker up
     )
+
+
+def describe_records(config: Config) -> str:
+    if not config.records:
+        return "No records are kept."
+    prompts = "with" if config.records.prompts else "without"
+    return f"Records, {prompts} prompts, go to {config.records.path or default_path()}."
 
 
 def describe_routes(config: Config) -> list[str]:
@@ -53,8 +61,8 @@ def describe_routes(config: Config) -> list[str]:
     ]
 
 
-def describe_decider(config: Config, decider: Decider) -> str:
-    if url := config.kev_address or web_url(decider.url or ""):
+def describe_decider(config: Config, decider: Decider | None) -> str:
+    if url := config.kev_address or web_url((decider and decider.url) or ""):
         return f"kev at {shown(url)} decides; {LEAVES if is_remote(url) else 'on this machine'}."
     if config.kev.checkpoint:
         return f"kev ({config.kev.checkpoint}) decides, in this process."

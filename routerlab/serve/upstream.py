@@ -8,6 +8,7 @@ import time
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -19,7 +20,7 @@ from routerlab.serve.events import Reading, is_whole, whole_events
 from routerlab.serve.protocols import Json, Protocol
 
 CONNECT_TIMEOUT_S = 10
-KEY_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-project")
+SHORTEST_SECRET = 8  # a shorter placeholder, such as "none", is also an ordinary word
 SENT_ON = re.compile(
     r"accept|user-agent|idempotency-key|http-referer|originator|openai-beta|traceparent"
     r"|(session|thread)[-_]id|x-(request-id|app|title|session-id|session-affinity)"
@@ -38,8 +39,7 @@ OVERFLOW = re.compile(
 BROKEN = (aiohttp.ClientError, OSError, ValueError)  # the last is a header that cannot be sent
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """The client's request, as far as it may be passed on."""
 
     protocol: Protocol
@@ -57,7 +57,7 @@ class Attempt:
     """One route's reply, read up to the point where it can be judged."""
 
     route: str
-    line: tuple[str, str]  # the route and the account that pays: what cools down after a failure
+    line: tuple[str, URL, str]  # route, place and paying account: what cools down after a failure
     reading: Reading
     secrets: list[bytes]
     started: float = field(default_factory=time.monotonic)
@@ -66,6 +66,13 @@ class Attempt:
     rest: AsyncIterator[bytes] | None = None
     status: int | None = None  # None if no usable reply came
     failure: str | None = None  # why another route may be tried
+    first_byte_seconds: float | None = None
+    seconds: float = 0
+
+    @property
+    def whole(self) -> bool:
+        """Whether a reply has been read to its end."""
+        return self.status is not None and (self.rest is None or self.reading.answered)
 
     def headers(self) -> list[tuple[bytes, bytes]]:
         received = self.response.raw_headers if self.response else ()
@@ -111,8 +118,13 @@ class Attempt:
 
     def close(self) -> None:
         """A finished connection is back in the pool by now. This drops an unfinished one."""
+        self.seconds = time.monotonic() - self.started
         if self.response:
             self.response.close()
+
+
+def sent_on(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if SENT_ON.fullmatch(name)}
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -138,9 +150,8 @@ def prepare(name: str, route: Route, call: Call) -> Attempt:
     secrets = bare_keys(paying) | {route.url.password or "", *route.url.query.values()}
     answers = call.body.get("n")
     reading = Reading(call.protocol, answers if isinstance(answers, int) else 1)
-    # A short placeholder, such as "none", is also an ordinary word.
-    hidden = [secret.encode() for secret in secrets if len(secret) >= 8]
-    return Attempt(name, (name, account(paying)), reading, hidden)
+    hidden = [secret.encode() for secret in secrets if len(secret) >= SHORTEST_SECRET]
+    return Attempt(name, (name, route.url, account(paying)), reading, hidden)
 
 
 async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession) -> None:
@@ -173,7 +184,7 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
     if (response.status == 200 and not attempt.head) or response.status > 599:
         attempt.failure = "no proper reply"
         return
-    attempt.status = response.status
+    attempt.status, attempt.first_byte_seconds = response.status, time.monotonic() - attempt.started
     attempt.failure = _failure(attempt, response.status, own_key=paying is not call.keys)
     if attempt.reading.failed or not response.ok:
         attempt.head = attempt.redacted(attempt.head)

@@ -5,7 +5,7 @@ import pytest
 from routerlab.config.schema import Config
 from routerlab.serve.advisers import Adviser
 from routerlab.serve.background import Server
-from routerlab.serve.decide import Choice
+from routerlab.serve.choices import Advice, Choice
 from routerlab.serve.decider import Decider
 from tests.serve.harness import Client, Upstream
 
@@ -24,16 +24,21 @@ _small, _spare, _large, _kev = map(upstream_fixture, ["small", "spare", "large",
 
 
 @pytest.fixture
+def records(tmp_path):
+    return tmp_path / "records.sqlite"
+
+
+@pytest.fixture
 def start():
     """Starts an endpoint from a config."""
     with contextlib.ExitStack() as stack:
-        yield lambda config, *load: Client(
-            stack.enter_context(Server(config, Decider(config, *load))).url
+        yield lambda config, *load, file=None: Client(
+            stack.enter_context(Server(config, Decider(config, *load), file=file)).url
         )
 
 
 @pytest.fixture
-def serve(start, small, spare, large):
+def serve(start, small, spare, large, records):
     """Starts an endpoint whose decider sends "hard" texts to large, and the rest to small.
 
     Keyword arguments add keys to a route or to the config. `.asked` lists what the decider saw.
@@ -51,8 +56,11 @@ def serve(start, small, spare, large):
             for each in (small, spare, large)
         }
         keys = {"format": 1, "router": ".", "default_route": "large", "routes": routes} | keys
+        keys.setdefault("records", records)
         # With a URL, an adviser is not warmed up, so it sees only the test's texts.
-        adviser = Adviser(advise or by_keyword, threads=2, url="http://localhost")
+        adviser = Adviser(
+            lambda question: Advice((advise or by_keyword)(question.words)), 2, "http://localhost"
+        )
         client = start(Config.check(keys, "the test"), lambda config: adviser)
         client.asked = asked
         return client

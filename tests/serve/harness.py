@@ -16,9 +16,12 @@ from urllib.parse import urlsplit
 
 import anthropic
 import openai
+import psutil
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
+from routerlab.records import store
+from routerlab.records.rows import TABLES
 from tests.serve import replies
 
 EASY = "An easy question: what is the capital of Peru?"
@@ -32,6 +35,21 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return result
+
+
+def rows(path, table="requests", count=1):
+    """A table of a records file, as dicts, once it has that many rows."""
+    (kind,) = [kind for kind, name in TABLES.items() if name == table]
+
+    def written():
+        found = store.read(path)[kind] if path.exists() else []
+        return len(found) >= count and [kind(*row)._asdict() for row in found]
+
+    return wait_until(written)
+
+
+def record_of(reply, path):
+    return wait_until(lambda: [row for row in rows(path) if row["id"] == reply.id])[0]
 
 
 @dataclass
@@ -136,6 +154,8 @@ class Client:
             response.content = response.read()
         response.route = json.loads(response.headers.get("x-kev-route", "{}"))
         response.went = (response.route.get("route"), response.route.get("source"))
+        response.id = response.headers.get("x-routerlab-request")
+        response.conversation = response.headers.get("x-routerlab-conversation")
         response.json = lambda: json.loads(response.content)
         return response
 
@@ -163,7 +183,7 @@ class Client:
     def health(self):
         return self.call("/router/health").json()
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         families = text_string_to_metric_families(self.call("/metrics").content.decode())
         return sum(
             sample.value
@@ -182,9 +202,9 @@ def text_of(event):
 
 
 @contextlib.contextmanager
-def command(folder, *arguments, env=None, options=()):
+def command(folder, *arguments, env=None, options=(), log="endpoint.log"):
     """`python -m routerlab.serve` on a free port. The client has `.process` and `.output()`."""
-    log = folder / "endpoint.log"
+    log = folder / log
     with log.open("w") as file:
         process = subprocess.Popen(
             [sys.executable, *options, "-m", "routerlab.serve", *arguments, "--port", "0"],
@@ -203,5 +223,8 @@ def command(folder, *arguments, env=None, options=()):
         client.process, client.output = process, log.read_text
         yield client
     finally:
-        process.kill()
+        if process.poll() is None:
+            for each in [process, *psutil.Process(process.pid).children()]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    each.kill()
         process.wait()

@@ -120,12 +120,12 @@ def stream(protocol, text, tool=None):
     return list(map(event, steps))
 
 
-def kev_answer(route, confidence=0.9, levels=(0.9, 0.1, 0, 0)):
-    """What a System One server says to kev-router's two questions."""
+def kev_answer(route, confidence=0.9, levels=(0.9, 0.1, 0, 0), **more):
+    """What a System One server says to kev-router's two questions, and to any `more`."""
     score = round(sum(level * share for level, share in enumerate(levels)), 4)
     complexity = {"score": score, "probabilities": dict(zip("0123", levels, strict=True))}
     choice = {"choice": route, "confidence": confidence}
-    return {"answers": {"model_route": choice, "complexity": complexity}}
+    return {"answers": {"model_route": choice, "complexity": complexity, **more}}
 
 
 SPOKEN = {"chat": 2, "messages": 3, "responses": 3}

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,8 @@ from pathlib import Path
 from routerlab.config.schema import Config
 from routerlab.serve.decider import Decider
 from routerlab.serve.server import LEAVES, describe_decider, describe_routes
-from tests.serve.harness import command
-from tests.serve.replies import kev_answer
+from tests.serve.harness import EASY, HARD, command
+from tests.serve.replies import assistant, kev_answer, user
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,6 +33,18 @@ def test_a_kev_router_file(tmp_path, kev, small, spare, large):
     with command(tmp_path, env=env, options=["-X", "importtime"]) as client:
         assert client.say("chat") == "spare"
         assert " torch\n" not in client.output() and " httpx2\n" in client.output()
+
+
+def test_categories(tmp_path, kev, small, large):
+    shutil.copy(ROOT / "serve/categories.yaml", tmp_path / "routerlab.yaml")
+    env = {"KEV_URL": kev.url, "LOCAL_URL": small.url, "HOSTED_URL": large.url}
+    session = {"x-routerlab-session": "outside the control group"}
+    with command(tmp_path, env=env) as client:
+        kev.replies(kev_answer("code"))
+        assert client.ask(EASY, headers=session).went == ("code", "kev")
+        kev.replies(kev_answer("code", competence={"score": 0.4}, applicable={"noul": 0.9}))
+        later = client.ask([user(EASY), assistant(), user(HARD)], headers=session)
+        assert later.went == ("code-primary", "kev")
 
 
 def test_relay(tmp_path, small, spare, large):

@@ -12,7 +12,8 @@ from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.kev.questions import COMPLEXITY, route_question
 from routerlab.serve.advisers import Adviser
-from routerlab.serve.decide import Choice
+from routerlab.serve.choices import Advice, Choice
+from routerlab.serve.decide import Question
 from routerlab.serve.decider import Decider
 from tests.kev.tiny import VECTORS, tiny
 from tests.serve import replies
@@ -186,15 +187,15 @@ def test_an_exported_kev_router_sends_nothing_to_its_kev_at_start(tmp_path, kev,
 def test_a_decider_that_is_loading_fails_open():
     def load(config):
         loaded.wait()
-        return Adviser(lambda text: Choice("b", "router"), threads=1)
+        return Adviser(lambda question: Advice(Choice("b", "router")), threads=1)
 
     loaded, keys = threading.Event(), {"routes": {"a": {}, "b": {}}, "default_route": "a"}
     decider = Decider(Config.check(keys | {"router": "."}, "the test"), load)
-    assert asyncio.run(decider.advise(EASY)) == Choice("a", "fail-open")
+    assert asyncio.run(decider.advise(Question(EASY))).choice == Choice("a", "fail-open")
     assert decider.health()["state"] == "loading"
     loaded.set()
     wait_until(decider.loaded.is_set)
-    assert asyncio.run(decider.advise(EASY)) == Choice("b", "router")
+    assert asyncio.run(decider.advise(Question(EASY))).choice == Choice("b", "router")
     decider.close()
 
 

@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
+from routerlab.serve.choices import Choice
 from routerlab.serve.cooldowns import Cooldowns, waiting_time
-from routerlab.serve.decide import Choice
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HANG, HARD, wait_until
 from tests.serve.replies import assistant, tool_round, user

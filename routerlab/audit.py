@@ -1,0 +1,127 @@
+"""What a notebook user holds after serving: the endpoint's records, and whether routing paid."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from routerlab.errors import RouterlabError
+from routerlab.evaluation import audit
+from routerlab.evaluation.audit_control import Trial, enrolled, run_trial
+from routerlab.evaluation.audit_tables import Tables
+from routerlab.evaluation.audit_verdict import AuditVerdict, conclude
+from routerlab.records.store import default_path
+
+
+def load_records(
+    path: str | os.PathLike[str] | None = None,
+    *more: str | os.PathLike[str],
+    since: str | datetime | None = None,
+) -> "Audit":
+    """Read an endpoint's records as they are now. It may be running.
+
+    Args:
+        path: The file that the endpoint names at start; by default, the one in your data directory.
+        more: The files of other replicas, to be read as one with it.
+        since: Leave out what came earlier. A time without a zone is UTC.
+    """
+    paths = [Path(each).expanduser() for each in (path or default_path(), *more)]
+    tables = Tables.read(paths)
+    if since is None:
+        return Audit(tables)
+    try:
+        start = pd.to_datetime(since, utc=True, format="ISO8601")
+    except ValueError:
+        raise RouterlabError(f"since is {since!r}. Give a time like '2027-01-31 09:00'.") from None
+    return Audit(tables.since(start))
+
+
+class Audit:
+    """The result of `load_records`. In a notebook it displays as a verdict, figures and charts.
+
+    `requests`, `attempts`, `feedback` and `revisions` are the file's tables, as DataFrames.
+    """
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self.requests, self.attempts = tables.requests.copy(), tables.attempts.copy()
+        self.feedback, self.revisions = tables.feedback.copy(), tables.revisions.copy()
+
+    @cached_property
+    def totals(self) -> audit.Totals:
+        """Traffic, spend, coverage, and `.cost_per_accepted_task`, over all the records."""
+        return audit.totals(self._tables)
+
+    @cached_property
+    def control(self) -> Trial | None:
+        """Routed conversations against the control group, once both are large enough."""
+        return run_trial(self._tables)
+
+    @property
+    def verdict(self) -> AuditVerdict:
+        """Whether routing paid: `.routing_paid`, or in plain words as a string."""
+        return conclude(self.totals, self.control, has_control=len(enrolled(self._tables)) > 0)
+
+    @property
+    def routes(self) -> pd.DataFrame:
+        """Traffic, failures, cost and latency by route."""
+        return audit.by_route(self._tables)
+
+    @property
+    def conversations(self) -> pd.DataFrame:
+        """Each conversation's start, arm, requests, known cost and tasks, by id."""
+        return self._tables.conversations.copy()
+
+    @property
+    def prompts(self) -> pd.DataFrame:
+        """The distinct prompts that can stand alone, as `rl.collect` takes them."""
+        asked = self._tables.work.query("kind == 'input'").dropna(subset="prompt")
+        if asked.empty:
+            raise RouterlabError(
+                "These records hold no prompts. Set `records: {prompts: true}` in the config."
+            )
+        names = {"prompt": "input", "conversation": "group"}
+        return asked[[*names]].rename(columns=names).drop_duplicates("input").reset_index()
+
+    def timeline(self, conversation: str | None = None) -> "Timeline":
+        """One conversation, by its id or a request's. By default, the latest of the longest."""
+        work = self._tables.work
+        if conversation is None and len(work):
+            conversation = str(self._tables.conversations["requests"][::-1].idxmax())
+        name = str(work["conversation"].get(conversation or "", conversation))
+        if name not in self._tables.conversations.index:
+            raise RouterlabError(f"There is no conversation {name!r}. See `.conversations`.")
+        return Timeline(name, audit.timeline(self._tables, name), list(self.routes.index))
+
+    def __repr__(self) -> str:
+        return str(self.verdict)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        from routerlab.lab.audit import show_audit
+
+        show_audit(self._tables, self.verdict, self.totals, self.control)
+        if self.totals.conversations:
+            display(self.timeline())
+
+
+@dataclass(frozen=True, repr=False)
+class Timeline:
+    """A conversation's requests in order. `frame` has one row for each."""
+
+    conversation: str
+    frame: pd.DataFrame
+    _routes: list[str]
+
+    def __repr__(self) -> str:
+        shown = ["time", "kind", "source", "rules", "route", "ran", "outcome", "cost"]
+        return f"{self.conversation}\n{self.frame[shown].to_string(index=False)}"
+
+    def _repr_html_(self) -> str:
+        from routerlab.lab.audit import timeline_html
+
+        return timeline_html(self.conversation, self.frame, self._routes)

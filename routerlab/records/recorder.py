@@ -1,0 +1,90 @@
+"""Writing records from a thread, so that no request waits for the disk."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from routerlab.errors import RouterlabError
+from routerlab.records import store
+from routerlab.records.rows import RevisionRow, Row
+
+log = logging.getLogger(__name__)
+
+EVERY_S = 0.25
+FORGET_EVERY_S = 3600
+MOST_BYTES = 2**26  # of rows that wait for a disk that is full or locked
+BYTES_A_ROW = 500
+
+
+class Recorder:
+    """Rows wait in memory until they can be written. Past a bound, new ones are dropped."""
+
+    def __init__(self, path: Path, dropped: Callable[[], object]) -> None:
+        self.path, self._dropped = path, dropped
+        self._rows: list[Row] = []
+        self._bytes = 0
+        self._problem: str | None = None
+        self._revisions: list[RevisionRow] = []
+        self._retention_days: float | None = None
+        self._forget_at = 0.0
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="recording", daemon=True)
+        self._thread.start()
+
+    def begin(self, revision: RevisionRow, retention_days: float | None) -> None:
+        with self._lock:
+            self._rows.append(revision)
+            self._revisions.append(revision)
+            self._retention_days, self._forget_at = retention_days, 0
+
+    def add(self, rows: Sequence[Row], text: str | None = None) -> None:
+        """One request's rows, which are written together or not at all. `text` is its prompt."""
+        size = BYTES_A_ROW * len(rows) + len(text or "")
+        with self._lock:
+            if self._bytes + size > MOST_BYTES:
+                self._dropped()
+            else:
+                self._rows += rows
+                self._bytes += size
+
+    def health(self) -> dict[str, Any]:
+        return {"state": "failing" if self._problem else "ready", "problem": self._problem}
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._closing.wait(EVERY_S):
+            self._try()
+        self._try()
+
+    def _try(self) -> None:
+        try:
+            self._flush()
+            self._forget()
+        except RouterlabError as error:
+            if not self._problem:
+                log.warning("Records are waiting in memory: %s", error)
+            self._problem = str(error)
+        else:
+            self._problem = None
+
+    def _flush(self) -> None:
+        with self._lock:
+            rows, size = self._rows.copy(), self._bytes
+        if rows:
+            # A file that has been moved away took the revisions with it.
+            lost = [] if self.path.exists() else [r for r in self._revisions if r not in rows]
+            store.write(self.path, [*lost, *rows])
+            with self._lock:
+                del self._rows[: len(rows)]
+                self._bytes -= size
+
+    def _forget(self) -> None:
+        if (days := self._retention_days) and (now := time.time()) >= self._forget_at:
+            store.forget(self.path, self._revisions[-1].file, now - days * 86400)
+            self._forget_at = now + FORGET_EVERY_S

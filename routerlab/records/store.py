@@ -1,0 +1,107 @@
+"""Reading and writing a records file. Each call is one transaction, on a connection of its own,
+so that several processes can share the file, and it can be moved away while they run."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from routerlab.errors import RouterlabError
+from routerlab.records.rows import TABLES, VERSION, Row
+
+APPLICATION_ID = int.from_bytes(b"rlab")
+WRITER_PATIENCE_S, READER_PATIENCE_S = 2, 30
+ROWS_A_STATEMENT = 250
+
+
+def default_path() -> Path:
+    return platformdirs.user_data_path("routerlab") / "records.sqlite"
+
+
+def write(path: Path, rows: Sequence[Row]) -> None:
+    with _writing(path) as file:
+        for kind, table in TABLES.items():
+            own, marks = [row for row in rows if type(row) is kind], ",?" * len(kind._fields)
+            # `executemany` would take the interpreter's lock from the event loop at every row.
+            for start in range(0, len(own), ROWS_A_STATEMENT):
+                batch = own[start : start + ROWS_A_STATEMENT]
+                values = ",".join([f"({marks[1:]})"] * len(batch))
+                file.execute(f"INSERT INTO {table} VALUES {values}", [*chain(*batch)])
+
+
+def forget(path: Path, config_file: str, before: float) -> None:
+    """Delete one config's old requests and all about them. Other configs may share the file."""
+    old = "FROM requests WHERE time < :1 AND revision IN (SELECT id FROM revisions WHERE file = :2)"
+    kept = f"FROM requests WHERE rowid NOT IN (SELECT rowid {old}) AND conversation NOT NULL"
+    ended = f"SELECT conversation {old} EXCEPT SELECT conversation {kept}"
+    with _writing(path) as file:
+        file.execute("PRAGMA secure_delete = ON")
+        for doomed in (
+            f"FROM feedback WHERE request IN (SELECT id {old}) OR conversation IN ({ended})",
+            f"FROM attempts WHERE request IN (SELECT id {old})",
+            old,
+        ):
+            file.execute(f"DELETE {doomed}", {"1": before, "2": config_file})
+
+
+def read(path: Path) -> dict[type[Row], list[Any]]:
+    """Every table, as it was at one moment."""
+    if not path.is_file():
+        raise RouterlabError(
+            f"There are no records at {path}. Give the path that the endpoint prints at start."
+        )
+    try:
+        with closing(sqlite3.connect(path, READER_PATIENCE_S)) as file:
+            file.execute("BEGIN")
+            if _is_new(file, path):
+                return {kind: [] for kind in TABLES}
+            return {
+                kind: file.execute(f"SELECT {', '.join(kind._fields)} FROM {table}").fetchall()
+                for kind, table in TABLES.items()
+            }
+    except sqlite3.Error as error:
+        raise RouterlabError(
+            f"{path} cannot be read as records: {error}. Check the path, and that you may "
+            "write to its folder, as SQLite needs to."
+        ) from error
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        # Closing any handle to a file drops the process's locks on it, so open none needlessly.
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.close(os.open(path, os.O_CREAT, 0o600))
+        with closing(sqlite3.connect(path, WRITER_PATIENCE_S, cached_statements=0)) as file, file:
+            if _is_new(file, path):
+                file.execute("PRAGMA journal_mode = WAL")  # readers and writers never wait
+            file.execute("BEGIN IMMEDIATE")
+            if _is_new(file, path):
+                for kind, table in TABLES.items():
+                    file.execute(f"CREATE TABLE {table} ({', '.join(kind._fields)})")
+                file.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                file.execute(f"PRAGMA user_version = {VERSION}")
+            yield file
+    except (OSError, sqlite3.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise RouterlabError(
+            f"{path} cannot be written: {cause}. Free or unlock it, or change records.path."
+        ) from error
+
+
+def _is_new(file: sqlite3.Connection, path: Path) -> bool:
+    tables, application, version = file.execute(
+        "SELECT (SELECT count(*) FROM sqlite_master), * "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise RouterlabError(f"{path} is another program's database. Choose another path.")
+    if tables and version != VERSION:
+        raise RouterlabError(f"{path} holds records of version {version}. Upgrade routerlab.")
+    return not tables

@@ -1,0 +1,137 @@
+"""From what the endpoint did, and what it is told afterwards, to the rows of its records."""
+
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Self
+
+import pydantic
+from pydantic import Field, StrictBool
+
+from routerlab.config.schema import Config, Price, explain
+from routerlab.records.rows import AttemptRow, FeedbackRow, RequestRow, RevisionRow
+from routerlab.serve.ask import Ask
+from routerlab.serve.digests import bare_keys, conversation_id
+from routerlab.serve.exchange import Exchange
+from routerlab.serve.protocols import COUNT_TOKENS, Json, model_name
+from routerlab.serve.refusal import Refusal
+from routerlab.serve.upstream import SHORTEST_SECRET, Attempt
+
+
+def revision_row(config: Config, file: Path | None) -> RevisionRow:
+    routes = {
+        name: route.model_dump(include={"model", "price"}) | {"target": route.shown_url}
+        for name, route in config.routes.items()
+    }
+    place = str(file.absolute()) if file else ""
+    return RevisionRow(
+        config.revision, time.time(), place, config.default_route, json.dumps(routes)
+    )
+
+
+def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
+    config, ask, plan = exchange.revision.config, exchange.ask, exchange.plan
+    outcome = exchange.outcome
+    basics = (exchange.id, exchange.arrived, config.revision, exchange.path, exchange.status)
+    if not (ask and plan):
+        return RequestRow(*basics, outcome, exchange.seconds)
+    choice, conversation = plan.choice, plan.pin.conversation
+    advice, costs = exchange.advice.get(ask.words), [a.cost for a in exchange.advice.values()]
+    strongest = config.routes[config.strongest].price
+    answer = exchange.attempts[-1] if outcome == "answered" else None
+    keep_prompt = config.records and config.records.prompts and ask.kind == "input"
+    return RequestRow(
+        *basics,
+        outcome,
+        exchange.seconds,
+        conversation=conversation.id,
+        control_share=conversation.control_share,
+        control=conversation.control,
+        kind="count" if exchange.path == COUNT_TOKENS else _kind(ask),
+        route=plan.routes[0],
+        source=choice.source,
+        rules=" ".join(choice.rules),
+        category=choice.category,
+        confidence=choice.confidence,
+        complexity=choice.complexity,
+        simple=choice.simple,
+        competence=plan.rating.competence,
+        unrated=plan.rating.unrated,
+        unfamiliar=advice.unfamiliar if advice else None,
+        decision_seconds=exchange.decision_seconds,
+        decision_cost=None if None in costs else sum(filter(None, costs)),
+        strongest=config.strongest,
+        strongest_cost=_cost(strongest, answer.reading.tokens) if answer else None,
+        prompt=_without_keys(ask.words, keys, config) if keep_prompt else None,
+    )
+
+
+def attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
+    assert exchange.ask is not None
+    route, tokens = exchange.revision.config.routes[attempt.route], attempt.reading.tokens
+    return AttemptRow(
+        exchange.id,
+        number,
+        attempt.route,
+        route.model or model_name(exchange.ask.body),
+        attempt.reading.model,
+        attempt.status,
+        attempt.failure,
+        attempt.first_byte_seconds,
+        attempt.seconds,
+        tokens.get("input"),
+        tokens.get("output"),
+        tokens.get("cache_read"),
+        tokens.get("cache_write"),
+        # The counts in a stream that broke off are those of its start.
+        _cost(route.price, tokens) if attempt.whole else None,
+        attempt.reading.billed,
+    )
+
+
+def _kind(ask: Ask) -> str:
+    return "follow-up" if ask.kind == "input" and not ask.opens and ask.follow_up else ask.kind
+
+
+def _cost(price: Price | None, tokens: Mapping[str, int]) -> float | None:
+    return price.cost(**tokens) if price and "input" in tokens and "output" in tokens else None
+
+
+def _without_keys(words: str, keys: Mapping[str, str], config: Config) -> str:
+    for key in (*bare_keys(keys), *config.secrets):
+        if len(key) >= SHORTEST_SECRET:
+            words = words.replace(key, "[redacted]")
+    return words
+
+
+class Feedback(pydantic.BaseModel, extra="forbid"):
+    request: Annotated[str, Field(pattern="^req_[0-9a-f]{32}$")] | None = None
+    conversation: Annotated[str, Field(pattern="^conv_[0-9a-f]{32}$")] | None = None
+    session: Annotated[str, Field(min_length=1)] | None = None
+    score: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    accepted: StrictBool | None = None
+    corrected: StrictBool | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> Self:
+        if [self.request, self.conversation, self.session].count(None) != 2:
+            raise ValueError(
+                "give one of request (a reply's x-routerlab-request), conversation (its "
+                "x-routerlab-conversation) and session (the client's own id)"
+            )
+        if [self.score, self.accepted, self.corrected].count(None) == 3:
+            raise ValueError("give a score from 0 to 1, or accepted or corrected as true or false")
+        return self
+
+
+def feedback_row(body: Json, owner: str) -> FeedbackRow:
+    try:
+        given = Feedback.model_validate(body)
+    except pydantic.ValidationError as error:
+        faults = "; ".join(explain(fault, "docs/audit.md") for fault in error.errors())
+        raise Refusal(400, f"The feedback cannot be used: {faults}.") from None
+    conversation = conversation_id(owner, given.session) if given.session else given.conversation
+    return FeedbackRow(
+        time.time(), given.request, conversation, given.score, given.accepted, given.corrected
+    )
