@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment import Experiment
@@ -16,6 +15,7 @@ from routerlab.routers.forecast import Forecast
 from routerlab.routers.policy import Positions
 
 FOLDS = 5
+MOST_TRAINING = 10_000  # inputs for a fold's router; the exported one learns from all
 MIN_GROUPS = 3  # one to learn from, one to choose on, one to report on
 
 Part: TypeAlias = tuple[Positions, Forecast]  # some inputs' positions, and their forecast
@@ -34,14 +34,18 @@ class Setting(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     parts: Sequence[Part]
+    only: Positions | None = None  # the inputs to report, if not all that are covered
 
     @classmethod
     def whole(cls, forecast: Forecast) -> "HeldOut":
         return cls([(np.arange(len(forecast.estimates.score)), forecast)])
 
     def choose(self, weights: Iterable[float]) -> Positions:
-        """The chosen models, shaped weights x covered inputs, in the order of their positions."""
-        order = np.argsort(np.concatenate([rows for rows, _ in self.parts]))
+        """The chosen models, shaped weights x inputs, in the order of their positions."""
+        covered = np.concatenate([rows for rows, _ in self.parts])
+        order = np.argsort(covered)
+        if self.only is not None:
+            order = order[np.isin(covered[order], self.only)]
         chosen = [np.concatenate([part.choose(w) for _, part in self.parts]) for w in weights]
         return np.array(chosen)[:, order]
 
@@ -82,8 +86,12 @@ class Candidate:
             forecasts = list(each(self._without, omitted, f"Fitting {name}"))
             self._by_folds = dict(zip(omitted, forecasts, strict=True))
 
-    def fitted_on(self, inputs: NDArray[np.bool_], k: int | None = None) -> Router[Any]:
-        rows = np.flatnonzero(inputs)
+    def training(self, omitted: Iterable[int]) -> Positions:
+        """The inputs to learn from when these folds are set aside."""
+        rows = np.flatnonzero(~np.isin(self.fold, list(omitted)))
+        return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_TRAINING])
+
+    def fitted_on(self, rows: Positions, k: int | None = None) -> Router[Any]:
         return self.router.at(k=k).refitted(self.features[rows], self.experiment.take(rows))
 
     def forecast(self, router: Router[Any], fold: int) -> Part:
@@ -92,19 +100,21 @@ class Candidate:
 
     def split(self, fold: int) -> "Split":
         if self.left_out:
-            router = self.fitted_on(self.fold != fold)
+            router = self.fitted_on(self.training([fold]))
             return Split(self, fold, self._left_out(router), router)
         # A costly router is not fitted again for the choice, which reuses the other folds' results.
         also = () if self.router.costly else (fold,)
         others = [self._by_folds[frozenset((f, *also))][f] for f in self.folds if f != fold]
         outside = self._by_folds[frozenset([fold])][fold]
-        return Split(self, fold, {Setting(self.name): HeldOut(others)}, outside)
+        return Split(
+            self, fold, {Setting(self.name): HeldOut(others, self.training([fold]))}, outside
+        )
 
     def _left_out(self, router: Router[Any]) -> dict[Setting, HeldOut]:
         return {Setting(self.name, k): HeldOut.whole(f) for k, f in router.left_out().items()}
 
     def _without(self, folds: frozenset[int]) -> dict[int, Part]:
-        router = self.fitted_on(~np.isin(self.fold, list(folds)))
+        router = self.fitted_on(self.training(folds))
         return {fold: self.forecast(router, fold) for fold in folds}
 
 

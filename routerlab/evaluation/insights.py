@@ -83,15 +83,16 @@ def standings(comparison: Comparison) -> pd.DataFrame:
 def learning_curve(comparison: Comparison, setting: Setting) -> pd.DataFrame:
     """Lift with its interval, as the router is given more of the inputs to learn from."""
     candidate = comparison.candidates[setting.name]
-    groups, fold = comparison.experiment.groups, candidate.fold
+    groups = comparison.experiment.groups
     rank = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
     rows = []
     for share in progress(SIZES, "Learning curve", len(SIZES)):
         parts, sizes = [], []
         for held in candidate.folds:
-            training = (fold != held) & (rank <= np.quantile(rank[fold != held], share))
+            training = candidate.training([held])
+            training = training[rank[training] <= np.quantile(rank[training], share)]
             router = candidate.fitted_on(training, setting.k)
             parts.append(candidate.forecast(router, held))
-            sizes.append(training.sum())
+            sizes.append(len(training))
         rows.append((round(np.mean(sizes)), *comparison.lift(HeldOut(parts))))
     return pd.DataFrame(rows, columns=["inputs", "lift", "lift_low", "lift_high"])

@@ -40,7 +40,7 @@ def _validate_fold(
 ) -> _Fold:
     splits = {candidate.name: candidate.split(fold) for candidate in candidates}
     inside = {setting: held for split in splits.values() for setting, held in split.inside.items()}
-    rest = candidates[0].experiment.take(np.flatnonzero(candidates[0].fold != fold))
+    rest = candidates[0].experiment.take(candidates[0].training([fold]))
     (name, k), weight = choose_point(Trial(rest), inside, usual, weights)
     routers = {c.name: splits[c.name].outside() for c in candidates if c.router.k is None}
     return _Fold(routers.get(name) or splits[name].outside(k), weight, routers)

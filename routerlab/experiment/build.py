@@ -38,7 +38,7 @@ def build_experiment(
 
 
 def repriced(experiment: Experiment, prices: Prices) -> Experiment:
-    before = experiment.rows
+    before = experiment.rows.astype({"input": "str"})
     rows = with_costs(before, prices)
     if "error" in rows:
         # A failed call that was scored keeps its score, and any other stays missing.
@@ -74,7 +74,7 @@ def _grid(rows: pd.DataFrame, source_notes: tuple[str, ...]) -> Experiment:
         missing=missing,
         left_out=left_out,
         notes=notes,
-        rows=rows,
+        rows=rows.astype({"input": "category"}),  # each text once, and not once per model
         source_notes=source_notes,
     )
 

@@ -63,7 +63,8 @@ class Experiment:
     def to_frame(self) -> pd.DataFrame:
         """One row per complete input and model, in the order of the grid."""
         cells = pd.MultiIndex.from_product([self.ids, self.models], names=["id", "model"])
-        return self.rows.set_index(["id", "model"]).reindex(cells).reset_index()[self.rows.columns]
+        table = self.rows.set_index(["id", "model"]).reindex(cells).reset_index()
+        return table[self.rows.columns].astype({"input": "str"})
 
     def summary(self) -> pd.DataFrame:
         """Each model's mean score and mean cost per input, and how many inputs it lacks.

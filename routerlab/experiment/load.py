@@ -5,6 +5,7 @@ from numbers import Real
 from pathlib import Path
 
 import pandas as pd
+import pyarrow
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.build import build_experiment
@@ -61,7 +62,10 @@ def load_experiment(
     rows = pd.concat((tidy(table, layout) for table in tables), ignore_index=True)
     rows = match_inputs(choose_variant(choose_models(rows, models), variant, columns))
     notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
-    return build_experiment(rows, notes, prices, errors)
+    experiment = build_experiment(rows, notes, prices, errors)
+    del tables, rows
+    pyarrow.default_memory_pool().release_unused()  # or it keeps several copies of every text
+    return experiment
 
 
 def load_example() -> Experiment:

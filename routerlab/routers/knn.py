@@ -17,11 +17,12 @@ from routerlab.routers.neighbours import (
     MOST_REMEMBERED,
     Memory,
     Neighbours,
+    Vectors,
     exact,
     most_neighbours,
     nearest,
 )
-from routerlab.routers.policy import Estimates, Floats, Policy, Positions
+from routerlab.routers.policy import Estimates, Policy, Positions
 from routerlab.text import RoutingText
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Vote(Mean):
         return np.asarray(tally.argmax(axis=1))
 
 
-class KNNRouter(Router[Floats]):
+class KNNRouter(Router[Vectors]):
     """Route by the K nearest training inputs.
 
     Args:
@@ -89,10 +90,10 @@ class KNNRouter(Router[Floats]):
             _check_available(k, len(self._memory.vectors))
         self.k, self._swept = int(k), False
 
-    def describe(self, texts: Sequence[str], *, cache: bool) -> Floats:
+    def describe(self, texts: Sequence[str], *, cache: bool) -> Vectors:
         return exact(embed(self.encoder, texts, cache=cache))
 
-    def learn(self, features: Floats, experiment: "Experiment") -> Self:
+    def learn(self, features: Vectors, experiment: "Experiment") -> Self:
         available = most_neighbours(experiment)
         if self._swept:
             self._sweep = [k for k in SWEEP[self.rule] if k <= max(1, available)]
@@ -105,12 +106,12 @@ class KNNRouter(Router[Floats]):
         self._memory, self._others = Memory.learn(features, experiment, max(self._sweep, default=1))
         return super().learn(features, experiment)
 
-    def refitted(self, features: Floats, experiment: "Experiment") -> Self:
+    def refitted(self, features: Vectors, experiment: "Experiment") -> Self:
         part = copy.copy(self)
         part.k = min(self.k, max(1, most_neighbours(experiment)))
         return part.learn(features, experiment)
 
-    def forecast(self, features: Floats) -> Forecast:
+    def forecast(self, features: Vectors) -> Forecast:
         return self._forecast(self.policy, nearest(features, self._memory.vectors, self.k))
 
     def left_out(self) -> Mapping[int | None, Forecast]:

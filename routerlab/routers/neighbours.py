@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 UNFAMILIAR_SHARE = 0.01
 MOST_REMEMBERED = 10_000
-SIMILARITIES_AT_ONCE = 2**19
+QUERIES_AT_ONCE = 256
+
+Vectors: TypeAlias = NDArray[np.float32]
 
 
 class Neighbours(NamedTuple):
@@ -36,27 +38,27 @@ class Neighbours(NamedTuple):
         return np.asarray(csr_array(layout, shape=(count, len(values))) @ values / k)
 
 
-def exact(vectors: NDArray[np.floating]) -> Floats:
+def exact(vectors: NDArray[np.floating]) -> Vectors:
     """Unit vectors on a grid of 2**-24, where float64 computes every dot product exactly.
 
     A similarity is then the same alone or in a batch, and whatever order BLAS adds in.
     """
-    return np.asarray(np.round(vectors.astype(float) * 2**24) / 2**24)
+    return np.asarray(np.round(vectors * 2**24) / 2**24, np.float32)
 
 
 def nearest(
-    queries: Floats, vectors: Floats, k: int, groups: tuple[Positions, Positions] | None = None
+    queries: Vectors, vectors: Floats, k: int, groups: tuple[Positions, Positions] | None = None
 ) -> Neighbours:
     """With the `groups` of the queries and of the vectors, no query sees its own group."""
-    count, step = len(vectors), max(1, SIMILARITIES_AT_ONCE // len(vectors))
+    count = len(vectors)
     found = Neighbours(
         np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32)
     )
     bits, order = count.bit_length(), np.arange(count)
-    for start in range(0, len(queries), step):
-        block = slice(start, start + step)
+    for start in range(0, len(queries), QUERIES_AT_ONCE):
+        block = slice(start, start + QUERIES_AT_ONCE)
         # With the row in its low bits every key is distinct, so equals rank by row at any K.
-        keys = (queries[block] * -(2.0**36) @ vectors.T).astype(np.int64)
+        keys = (queries[block].astype(float) * -(2.0**36) @ vectors.T).astype(np.int64)
         if groups:
             np.putmask(keys, groups[0][block, None] == groups[1], 2**37)
         keys <<= bits
@@ -89,13 +91,14 @@ class Memory:
     familiar_from: Floats  # a text whose nearest input is less similar than this is unfamiliar
 
     @classmethod
-    def learn(cls, vectors: Floats, experiment: "Experiment", k: int) -> tuple[Self, Neighbours]:
+    def learn(cls, vectors: Vectors, experiment: "Experiment", k: int) -> tuple[Self, Neighbours]:
         """The memory, and every input's K nearest outside its own group."""
         kept, groups = remembered(experiment), experiment.groups
-        others = nearest(vectors, vectors[kept], k, (groups, groups[kept]))
+        own = vectors[kept].astype(float)
+        others = nearest(vectors, own, k, (groups, groups[kept]))
         floor = np.quantile(others.similarity[:, 0], [UNFAMILIAR_SHARE], method="lower")
         results = experiment.score[kept], experiment.cost[kept]
-        return cls(vectors[kept], *results, kept.astype(float), floor.astype(float)), others
+        return cls(own, *results, kept.astype(float), floor.astype(float)), others
 
     def unfamiliar(self, neighbours: Neighbours) -> NDArray[np.bool_]:
         return neighbours.similarity[:, 0] < self.familiar_from

@@ -30,8 +30,8 @@ class Policy:
     def choose(self, estimates: Estimates, cost_weight: float) -> Positions:
         """For each text, the model of highest utility. Ties go to the cheaper model."""
         utility = estimates.score - cost_weight / (self.cost.max() or 1.0) * estimates.cost
-        best = utility >= utility.max(axis=-1, keepdims=True) - TIE
-        return np.asarray(best.argmax(axis=-1))
+        utility -= TIE * np.arange(len(self.models))
+        return np.asarray(utility.argmax(axis=-1))
 
     def best_fixed(self, cost_weight: float) -> int:
         """The model to use when nothing is known about the text."""

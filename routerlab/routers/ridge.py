@@ -30,46 +30,54 @@ class Ridge:
     """`blocks` are dense or sparse, inputs x columns. Each is scaled to a variance of its share."""
 
     def __init__(self, blocks: Sequence[Any], shares: Sequence[float], groups: Positions) -> None:
-        matrices = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
-        scales = [
-            np.full(
-                matrix.shape[1], np.sqrt(share / sum(shares) / variance) if variance > 1e-6 else 0
-            )
-            for matrix, share in zip(matrices, shares, strict=True)
-            for variance in [_total_variance(matrix)]
-        ]
-        self._scale, self._groups = np.concatenate(scales), groups
-        self._x = sparse.hstack(matrices, format="csr")
-        self._x.data *= self._scale[self._x.indices]
-        self._mean = self._x.T @ np.ones(len(groups)) / len(groups)
-        usage = np.bincount(self._x.indices, minlength=len(self._scale)) * (self._scale > 0)
-        if len(groups) <= EXACT_UP_TO:
-            values, self._basis = self._by_inputs(usage)
-        else:
-            values, self._basis = self._by_columns(usage)
+        self._blocks, self._groups = blocks, groups
+        means, squares, usage = zip(*map(_moments, blocks), strict=True)
+        variances = np.array(
+            [square - mean @ mean for mean, square in zip(means, squares, strict=True)]
+        )
+        scales = np.sqrt(
+            np.divide(shares, sum(shares)) / np.where(variances > 1e-6, variances, np.inf)
+        )
+        self._widths = [len(mean) for mean in means]
+        self._mean, self._scale = np.concatenate(means), np.repeat(scales, self._widths)
+        decompose = self._by_inputs if len(groups) <= EXACT_UP_TO else self._by_columns
+        values, self._basis = decompose(np.concatenate(usage) * (self._scale > 0))
         self._values = np.maximum(values, 0).astype(float)[:, None]
 
     def _by_inputs(self, usage: Positions) -> tuple[Singles, Singles]:
         busy = usage > len(self._groups) / 40  # dense products are faster for these
-        dense, rest = self._x[:, busy].toarray(), self._x[:, ~busy]
-        dense -= dense.mean(axis=0)
+        dense, rest = self._dense(busy), self._columns((usage > 0) & ~busy, slice(None))
         kernel = dense @ dense.T + (rest @ rest.T).toarray()
         kernel -= kernel.mean(axis=0)
         kernel -= kernel.mean(axis=1, keepdims=True)
         return _eigen(kernel)
 
     def _by_columns(self, usage: Positions) -> tuple[Singles, Singles]:
-        kept = np.argsort(-usage, kind="stable")[:BUSIEST_COLUMNS]
-        self._scale = self._scale * np.isin(np.arange(len(usage)), kept)
-        basis = self._x[:, kept].toarray()
-        basis -= self._mean[kept]
+        kept = np.isin(np.arange(len(usage)), np.argsort(-usage, kind="stable")[:BUSIEST_COLUMNS])
+        self._scale = self._scale * kept
+        basis = self._dense(kept)
         values, directions = _eigen(basis.T @ basis)
         real = values > max(values.max() * 1e-6, 1e-6)
         whitening = directions[:, real] / np.sqrt(values[real])
-        for start in range(0, len(basis), ROWS_AT_ONCE):  # in place, as this is the largest array
-            rows = basis[start : start + ROWS_AT_ONCE]
-            rows[:, : real.sum()] = rows @ whitening
+        for rows in _chunks(len(basis)):  # in place, as this is the largest array
+            basis[rows, : real.sum()] = basis[rows] @ whitening
         return values[real], basis[:, : real.sum()]
+
+    def _columns(self, wanted: NDArray[np.bool_], rows: slice) -> Any:
+        """Some of the scaled columns, as one sparse matrix."""
+        masks = np.split(wanted, np.cumsum(self._widths)[:-1])
+        parts = [sparse.csr_array(b[rows][:, m]) for b, m in zip(self._blocks, masks, strict=True)]
+        matrix = sparse.hstack(parts, format="csr", dtype=np.float32)
+        matrix.data *= self._scale[wanted][matrix.indices]
+        return matrix
+
+    def _dense(self, wanted: NDArray[np.bool_]) -> Singles:
+        """Some of the scaled columns, centred."""
+        dense = np.empty((len(self._groups), wanted.sum()), np.float32)
+        for rows in _chunks(len(dense)):
+            self._columns(wanted, rows).toarray(out=dense[rows])
+        dense -= (self._mean * self._scale)[wanted].astype(np.float32)
+        return dense
 
     def fit(self, targets: Floats, penalties: Floats) -> Fit:
         """Fit centred targets, inputs x targets.
@@ -89,11 +97,12 @@ class Ridge:
 
         duals = self._from_spectrum(spectrum * inverse)
         duals -= duals.mean(axis=0)
-        weights = (self._x.T @ duals) @ directions * (self._scale > 0)[:, None]
+        totals = np.vstack([_weighted_sums(block, duals) for block in self._blocks])
+        weights = totals @ directions * self._scale[:, None] ** 2
         residuals = components - self._from_spectrum(spectrum * inverse * self._values)
         left_out = components - self._left_out(residuals, inverse * self._values)
         return Fit(
-            weights=weights * self._scale[:, None],
+            weights=weights,
             intercept=-self._mean @ weights,
             left_out=left_out @ directions,
             evidence=logsumexp(log_odds, axis=0) - np.log(len(penalties)),
@@ -107,8 +116,8 @@ class Ridge:
         sizes, gains = np.bincount(self._groups), kept.astype(np.float32)
         if (sizes * (sizes - 1)).sum() > MOST_GROUP_PAIRS:
             return np.full_like(residuals, np.nan)
-        parts = np.array_split(self._basis, len(residuals) // ROWS_AT_ONCE + 1)
-        left_out = residuals / (1 - np.concatenate([part**2 @ gains for part in parts]))
+        leverage = np.vstack([self._basis[rows] ** 2 @ gains for rows in _chunks(len(residuals))])
+        left_out: Floats = residuals / (1 - leverage)
         order, ends = np.argsort(self._groups), np.cumsum(sizes)
         for group in np.flatnonzero(sizes > 1):
             rows = order[ends[group] - sizes[group] : ends[group]]
@@ -119,10 +128,25 @@ class Ridge:
         return left_out
 
 
-def _total_variance(matrix: Any) -> float:
-    count = matrix.shape[0]
-    mean = matrix.T @ np.ones(count) / count
-    return float(np.einsum("i,i", matrix.data, matrix.data, dtype=float) / count - mean @ mean)
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, count, ROWS_AT_ONCE)]
+
+
+def _weighted_sums(block: Any, weights: Floats) -> Floats:
+    """`block.T @ weights`, without a copy of the whole block in double precision."""
+    return np.asarray(sum(block[rows].T @ weights[rows] for rows in _chunks(len(weights))))
+
+
+def _moments(block: Any) -> tuple[Floats, float, Positions]:
+    """The mean row, the mean squared length of a row, and how many rows use each column."""
+    count, width = block.shape
+    if sparse.issparse(block):
+        values = block.data
+        usage = sum(np.bincount(block[rows].indices, minlength=width) for rows in _chunks(count))
+    else:
+        values, usage = block.ravel(), np.full(width, count)
+    square = np.einsum("i,i", values, values, dtype=float) / count
+    return _weighted_sums(block, np.ones(count)) / count, square, np.asarray(usage)
 
 
 def _eigen(symmetric: Singles) -> tuple[Singles, Singles]:

@@ -6,7 +6,7 @@ import pytest
 
 import routerlab as rl
 from routerlab.encoders import DEFAULT_ENCODER, embed
-from tests.samples import ByKeyword, table, texts, two_topics
+from tests.samples import HARD, ByKeyword, table, texts, two_topics
 
 COLUMNS = "router k cost_weight score score_low score_high cost cost_low cost_high"
 
@@ -107,6 +107,19 @@ def test_linked_inputs_are_held_out_and_resampled_together(linked_by):
     assert study.curve["score"].max() < 0.8
     assert (study.curve["score_high"] - study.curve["score_low"]).min() > 0.25
     assert not study.verdict.routing_helps
+
+
+def test_a_large_experiment_is_sampled_for_folds_and_neighbours(monkeypatch):
+    monkeypatch.setattr("routerlab.evaluation.folds.MOST_TRAINING", 40)
+    monkeypatch.setattr("routerlab.routers.neighbours.MOST_REMEMBERED", 30)
+    monkeypatch.setattr("routerlab.routers.ridge.EXACT_UP_TO", 50)
+    experiment = rl.load_experiment(two_topics(120))
+    routers = {"blend": rl.BlendRouter(), "knn": rl.KNNRouter(), "mine": ByKeyword()}
+    study = rl.compare(experiment, routers)
+    assert study.verdict.routing_helps
+    assert (study.standings["lift"] > 0.1).all()
+    neighbours = study.router("knn", k=5).route(HARD).neighbours
+    assert all("polynomial" in experiment.texts[row] for row, _ in neighbours)
 
 
 def test_too_few_groups_are_refused():

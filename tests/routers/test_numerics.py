@@ -34,7 +34,7 @@ def test_ties_go_to_the_cheaper_model_despite_rounding():
 
 @given(arrays(float, (12, 3), elements=st.integers(1, 3)), st.integers(1, 10))
 def test_neighbours_are_the_nearest_outside_the_group_with_equals_in_order(points, k):
-    vectors = exact(points / np.linalg.norm(points, axis=1, keepdims=True))
+    vectors = exact(points / np.linalg.norm(points, axis=1, keepdims=True)).astype(float)
     groups = np.arange(12) // 2
     found = nearest(vectors, vectors, k, (groups, groups))
     for row, vector in enumerate(vectors):
