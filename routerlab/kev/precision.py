@@ -24,7 +24,6 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 MOST_PROBE_DRIFT = 0.025
 LEAST_GAIN = 1.25  # in speed, for a coarser precision to be worth its drift
 
-# Between several routes on purpose: a probability drifts most where it is far from 0 and 1.
 PROBE_ROUTES = {"quick": "Short answers and edits", "coder": "Software", "deep": "Hard analysis"}
 PROBES = (
     "hi",
@@ -54,7 +53,7 @@ def speed_up(network: Network, checkpoint: Checkpoint, precision: str) -> str:
             exact = _probe(network, checkpoint)
         for candidate in candidates:
             convert(candidate)
-            if (_probe(network, checkpoint) - exact).abs().max() <= MOST_PROBE_DRIFT:
+            if _worst_drift(exact, _probe(network, checkpoint)) <= MOST_PROBE_DRIFT:
                 return candidate
         return "float32"
 
@@ -74,12 +73,20 @@ def faster_than_float32(layer: nn.Linear) -> list[str]:
     return ranked[: ranked.index("float32")]
 
 
-def _probe(network: Network, checkpoint: Checkpoint) -> Tensor:
+def _probe(network: Network, checkpoint: Checkpoint) -> list[Tensor]:
     asked = {"route": route_question(PROBE_ROUTES), "complexity": COMPLEXITY}
     questions = parse({"state": "", "questions": asked})[1].values()
     readings = [network.read(network.prompter.pack(state, questions)) for state in PROBES]
-    temperature = checkpoint.settings.temperature
-    return torch.cat([(logits / temperature).softmax(0) for r in readings for logits in r.logits])
+    return [logits / checkpoint.settings.temperature for r in readings for logits in r.logits]
+
+
+def _worst_drift(exact: list[Tensor], fast: list[Tensor]) -> float:
+    """How far the errors in these logits would move a probability in a close call.
+
+    A probe that kev is sure of hides its error. Softmax's slope is at most a quarter.
+    """
+    errors = [ours - theirs for ours, theirs in zip(fast, exact, strict=True)]
+    return float(torch.stack([error.max() - error.min() for error in errors]).max()) / 4
 
 
 def _remembered(checkpoint: Checkpoint, check: Callable[[], str]) -> str:
