@@ -15,10 +15,13 @@ def main() -> None:
     parser.add_argument("results", nargs="*")
     parser.add_argument("--inputs", type=int, default=2000)
     parser.add_argument("--kev", metavar="CHECKPOINT")
+    parser.add_argument("--precision", default="auto")
     arguments = parser.parse_args()
     routers = {"blend": rl.BlendRouter(), "knn": rl.KNNRouter(), "vote": rl.KNNRouter(rule="vote")}
     if arguments.kev:
-        routers[f"kev ({arguments.kev})"] = rl.KevRouter(rl.Kev.load(arguments.kev))
+        routers[f"kev ({arguments.kev})"] = rl.KevRouter(
+            rl.Kev.load(arguments.kev, arguments.precision)
+        )
     print("| Experiment | Inputs x models |", " | ".join(routers), "| Verdict |")
     print("|---" * (len(routers) + 3) + "|")
     for name, whole in experiments(arguments.results).items():

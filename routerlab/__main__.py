@@ -23,6 +23,7 @@ def parser() -> argparse.ArgumentParser:
     point.add_argument("--score", type=float, help="the score to keep, from 0 to 1")
     command.add_argument("--report", metavar="FILE", help="write an HTML page")
     command.add_argument("--export", metavar="FOLDER", help="save for python -m routerlab.serve")
+    command.add_argument("--with-encoder", action="store_true", help="export for use offline")
     command.add_argument(
         "--endpoint",
         metavar="MODEL=URL",
@@ -93,7 +94,8 @@ def compare(arguments: argparse.Namespace) -> None:
     if arguments.report:
         print(f"\nThe report is in {study.report(arguments.report)}.")
     if arguments.export:
-        print(f"\n{study.export(arguments.export, dict(arguments.endpoint)).export}")
+        endpoints, with_encoder = dict(arguments.endpoint), arguments.with_encoder
+        print(f"\n{study.export(arguments.export, endpoints, with_encoder=with_encoder).export}")
 
 
 def main() -> None:

@@ -145,14 +145,21 @@ class Study:
         return write_report(self._working, Path(path).expanduser())
 
     def export(
-        self, folder: str | os.PathLike[str] = "router", endpoints: Endpoints | None = None
+        self,
+        folder: str | os.PathLike[str] = "router",
+        endpoints: Endpoints | None = None,
+        *,
+        with_encoder: bool = False,
     ) -> "Exported":
         """Save the working point for `python -m routerlab.serve`.
 
         `endpoints` maps each model to a base URL, or to a mapping of route keys. A model left out
-        is found through an environment variable, which the result names.
+        is found through an environment variable, which the result names. `with_encoder` copies
+        the encoder in, so that the folder serves on a machine with no network.
         """
-        return Exported(self.verdict, save_router(self.router(), folder, endpoints))
+        return Exported(
+            self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)
+        )
 
     def serve(self, endpoints: Endpoints | None = None, port: int = 0) -> "Server":
         """Serve the working point from this process, until `.stop()` or the end of a `with`."""

@@ -60,6 +60,8 @@ def save_router(
     router: Router[Any],
     folder: str | os.PathLike[str] = "router",
     endpoints: Endpoints | None = None,
+    *,
+    with_encoder: bool = False,
 ) -> Export:
     """Save a fitted router, at its present K and cost weight, for `python -m routerlab.serve`.
 
@@ -67,11 +69,12 @@ def save_router(
         folder: A new folder, or an earlier export, whose routerlab.yaml keeps your edits.
         endpoints: For each model, a base URL or a mapping of route keys. One that is left out
             stays as it was, or is read from an environment variable that the result names.
+        with_encoder: Copy the encoder in, so that the folder serves with no network.
     """
-    check_exportable(router)
+    check_exportable(router, with_encoder)
     folder = Path(folder).expanduser().absolute()
     try:
-        return _save(router, folder, checked_endpoints(endpoints, router.models))
+        return _save(router, folder, checked_endpoints(endpoints, router.models), with_encoder)
     except OSError as error:
         raise RouterlabError(
             f"The router cannot be saved in {folder}: {error.strerror}. Choose another folder."
@@ -86,7 +89,9 @@ def load_router(folder: str | os.PathLike[str] = "router") -> Router[Any]:
     return read_router(config.router)
 
 
-def _save(router: Router[Any], folder: Path, given: dict[str, dict[str, Any]]) -> Export:
+def _save(
+    router: Router[Any], folder: Path, given: dict[str, dict[str, Any]], with_encoder: bool
+) -> Export:
     file, last = folder / FILE_NAME, _last_plan(folder)
     earlier = {model: keys for model, keys in last["endpoints"].items() if model in router.models}
     endpoints = json.loads(json.dumps(earlier | given, default=str))
@@ -102,7 +107,7 @@ def _save(router: Router[Any], folder: Path, given: dict[str, dict[str, Any]]) -
     document["router"] = TRAINED
     config = Config.check(document, f"The config for {folder}")
 
-    write_router(router, folder / TRAINED)
+    write_router(router, folder / TRAINED, with_encoder)
     replace_file(file, _dump(document).encode())
     record = {"keys": keys, "endpoints": endpoints, "variables": last["variables"]}
     replace_file(folder / TRAINED / LAST_PLAN, json.dumps(record).encode())

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from routerlab.config.encoder_copy import COPY_NAME, copy_encoder, remove_copies
 from routerlab.errors import RouterlabError
 from routerlab.kev import Kev
 from routerlab.routers.base import Router
@@ -29,7 +30,7 @@ KINDS = {
 }
 
 
-def check_exportable(router: object) -> None:
+def check_exportable(router: object, with_encoder: bool = False) -> None:
     kind = type(router)
     if (kind.__module__, kind.__name__) not in KINDS.values():
         name = getattr(router, "class_name", kind.__name__)
@@ -37,11 +38,21 @@ def check_exportable(router: object) -> None:
             f"{name} cannot be exported: an export holds data and no code, so the endpoint runs "
             "only routerlab's own routers. Choose one of those."
         )
+    if with_encoder and not hasattr(router, "encoder"):
+        raise RouterlabError(
+            "with_encoder is for the blend and KNN, and does not copy kev's base model. "
+            "Leave it out, and give the serving machine that model's Hugging Face cache."
+        )
 
 
-def write_router(router: Router[Any], folder: Path) -> None:
+def write_router(router: Router[Any], folder: Path, with_encoder: bool = False) -> None:
     """Replace the router in `folder`. A reader finds the old one or the new one, whole."""
-    check_exportable(router)
+    check_exportable(router, with_encoder)
+    folder.mkdir(parents=True, exist_ok=True)
+    options = router.options()
+    # An encoder in a folder always comes along, or the export could not be moved.
+    if "encoder" in options and (with_encoder or Path(options["encoder"]).is_dir()):
+        options["encoder"] = copy_encoder(options["encoder"], folder)
     policy, named, kev = router.policy, router.arrays(), None
     if hasattr(router, "kev"):
         kev, weights = router.kev.saved()
@@ -53,7 +64,7 @@ def write_router(router: Router[Any], folder: Path) -> None:
     manifest = {
         "format": FORMAT,
         "kind": router.kind,
-        "options": router.options(),
+        "options": options,
         "kev": kev,
         "text": dataclasses.asdict(router.text),
         "models": policy.models,
@@ -62,11 +73,11 @@ def write_router(router: Router[Any], folder: Path) -> None:
         "arrays": arrays_file.name,
         "curve": router.measured,
     }
-    folder.mkdir(parents=True, exist_ok=True)
     replace_file(arrays_file, arrays)
     replace_file(folder / MANIFEST, json.dumps(manifest, allow_nan=False).encode())
     for stale in set(folder.glob("arrays-*.safetensors")) - {arrays_file}:
         stale.unlink()
+    remove_copies(folder, but=options.get("encoder"))
 
 
 def read_router(folder: Path) -> Router[Any]:
@@ -91,6 +102,10 @@ def _restore(manifest: dict[str, Any], folder: Path) -> Router[Any]:
     module, name = KINDS[manifest["kind"]]
     options, named = manifest["options"], safetensors.numpy.load(arrays)
     weights = {key.removeprefix(KEV): named.pop(key) for key in [*named] if key.startswith(KEV)}
+    if COPY_NAME.fullmatch(options.get("encoder", "")):
+        options["encoder"] = str(folder.absolute() / options["encoder"])
+        if not Path(options["encoder"]).is_dir():
+            raise FileNotFoundError(options["encoder"])
     if manifest.get("kev"):
         options = options | {"kev": Kev.restore(manifest["kev"], weights)}
     router: Router[Any] = getattr(import_module(module), name)(**options)

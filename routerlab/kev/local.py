@@ -1,4 +1,4 @@
-"""kev in this process, on the CPU."""
+"""kev in this process."""
 
 import functools
 import json
@@ -29,7 +29,12 @@ class LocalKev(Kev):
         self.checkpoint, self.asked_precision = checkpoint, precision
         self._network = Network(checkpoint)
         self._network.merge()
-        self.precision = speed_up(self._network, checkpoint, precision)
+        gpu = torch.accelerator.current_accelerator(check_available=True)
+        if gpu and precision in ("auto", "float32"):  # the coarser paths are made for a CPU
+            self._network.to(gpu)
+            self.precision = "float32"
+        else:
+            self.precision = speed_up(self._network, checkpoint, precision)
         self.prompter = self._network.prompter
         self._lock = threading.Lock()  # one pass already uses every core
 
@@ -62,7 +67,7 @@ class LocalKev(Kev):
         for start in range(0, len(states), STATES_AT_ONCE):
             some = states[start : start + STATES_AT_ONCE]
             for reading in self._read([self.prompter.pack(state, asked) for state in some]):
-                yield torch.cat([*self._probabilities(reading), reading.hidden]).numpy()
+                yield torch.cat([*self._probabilities(reading), reading.hidden]).cpu().numpy()
 
     def _read(self, requests: Sequence[Packed]) -> list[Reading]:
         network = self._network

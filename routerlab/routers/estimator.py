@@ -52,7 +52,7 @@ class Estimator:
         mean_length = np.array([features.lengths.mean() + 1])
         log_length = np.log(features.lengths / mean_length + OFFSET)
         log_cost = np.log(experiment.cost / np.where(mean_cost, mean_cost, 1) + OFFSET)
-        slope = _shrunk_slope(log_length, log_cost)
+        slope = shrunk_slope(log_length, log_cost)
         by_length = np.outer(log_length, slope)
         rest = log_cost - by_length
         cost = ridge.fit(rest - rest.mean(axis=0), COST_PENALTIES)
@@ -116,7 +116,7 @@ def _matrices(features: Features, centre: Floats, spread: Floats) -> list[Any]:
     return matrices
 
 
-def _shrunk_slope(x: Floats, y: Floats) -> Floats:
+def shrunk_slope(x: Floats, y: Floats) -> Floats:
     """Each column's least-squares slope on x, shrunk to nothing where noise could explain it."""
     x, y = x - x.mean(), y - y.mean(axis=0)
     slope = x @ y / (x @ x + 1e-9)

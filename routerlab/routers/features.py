@@ -47,38 +47,48 @@ def surface_blocks(texts: Sequence[str]) -> list[Block]:
     read = [t if len(t) <= HEAD + TAIL else f"{t[:HEAD]} {t[-TAIL:]}" for t in texts]
     shapes = [_shape(part, len(text)) for part, text in zip(read, texts, strict=True)]
     return [
-        Block(_unit_rows([_word_pairs(text) for text in read], WORD_COLUMNS)),
-        Block(_unit_rows([_letter_runs(text) for text in read], LETTER_COLUMNS)),
+        Block(_matrix([_word_pairs(text) for text in read], WORD_COLUMNS)),
+        Block(_matrix([_letter_runs(text) for text in read], LETTER_COLUMNS)),
         Block(np.array(shapes), share=0.3, standardise=True),
     ]
 
 
-def _word_pairs(text: str) -> tuple[NDArray[Any], NDArray[Any]]:
+class _Row(NamedTuple):
+    """A sparse row of length one."""
+
+    columns: NDArray[np.uint16]
+    values: NDArray[np.float32]
+
+
+def _word_pairs(text: str) -> _Row:
     """Which words, and pairs of words, occur."""
-    words = np.array([zlib.crc32(w.encode()) for w in _TOKEN.findall(text.lower())], np.uint32)
-    columns, _ = _count(np.concatenate([words, words[:-1] * _MIXER + words[1:]]), WORD_COLUMNS)
-    return columns, np.ones(len(columns))
+    tokens = _TOKEN.findall(text.lower())
+    words = np.fromiter(map(zlib.crc32, map(str.encode, tokens)), np.uint32, len(tokens))
+    columns, _ = _count([words, words[:-1] * _MIXER + words[1:]], WORD_COLUMNS)
+    return _row(columns, np.ones(len(columns)))
 
 
-def _letter_runs(text: str) -> tuple[NDArray[Any], NDArray[Any]]:
+def _letter_runs(text: str) -> _Row:
     """How often each run of one to three bytes occurs. This needs no spaces between words."""
     ones = np.frombuffer(text.encode().translate(_DIGITS_ALIKE), np.uint8).astype(np.uint32) + 1
     twos = ones[:-1] * 257 + ones[1:]
-    columns, counts = _count(
-        np.concatenate([ones, twos, twos[:-1] * 257 + ones[2:]]), LETTER_COLUMNS
-    )
-    return columns, 1 + np.log(counts)
+    columns, counts = _count([ones, twos, twos[:-1] * 257 + ones[2:]], LETTER_COLUMNS)
+    return _row(columns, 1 + np.log(counts))
 
 
-def _count(keys: NDArray[np.uint32], columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    return np.unique((keys * _MIXER >> 16) % columns, return_counts=True)
+def _count(keys: list[NDArray[Any]], columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.unique((np.concatenate(keys) * _MIXER >> 16) % columns, return_counts=True)
 
 
-def _unit_rows(rows: Sequence[tuple[NDArray[Any], NDArray[Any]]], width: int) -> Any:
-    values = np.concatenate([v / np.sqrt(v @ v) for _, v in rows], dtype=np.float32)
-    columns = np.concatenate([columns for columns, _ in rows], dtype=np.int32, casting="unsafe")
-    starts = np.cumsum([0, *(len(columns) for columns, _ in rows)], dtype=np.int32)
-    return csr_array((values, columns, starts), shape=(len(rows), width))
+def _row(columns: NDArray[Any], values: Floats) -> _Row:
+    return _Row(columns.astype(np.uint16), (values / np.sqrt(values @ values)).astype(np.float32))
+
+
+def _matrix(rows: Sequence[_Row], width: int) -> Any:
+    columns, values = zip(*rows, strict=True)
+    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    layout = np.concatenate(values), np.concatenate(columns, dtype=np.int32), starts
+    return csr_array(layout, shape=(len(rows), width))
 
 
 def _shape(text: str, length: int) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from routerlab.kev import Kev
 from routerlab.kev.examples import read_examples
 from routerlab.kev.readings import readings
-from routerlab.routers.estimator import _shrunk_slope
+from routerlab.routers.estimator import shrunk_slope
 from routerlab.routers.policy import Floats, Policy
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def fine_tune(
         return trained, Tuning(np.zeros(len(experiment.models)), np.zeros(1))
     said, score = _said(trained, texts[aside], experiment.models, True), experiment.score[aside]
     usual = said.mean(axis=0)
-    slope = _shrunk_slope((said - usual).ravel(), (score - score.mean(axis=0)).reshape(-1, 1))
+    slope = shrunk_slope((said - usual).ravel(), (score - score.mean(axis=0)).reshape(-1, 1))
     return trained, Tuning(usual, np.clip(slope, 0, 1))
 
 
