@@ -52,6 +52,7 @@ class Run:
         self.folder, self.origin, self.editing = folder, origin, asyncio.Lock()
         self.edits = {int(share * options.requests): new for share, new in EDITIONS.items()}
         self.received = {}  # by request id: the revision and status that its client saw
+        self.read, self.complete = set(), set()  # the ids of replies read, and of those whole
         self.models = collections.defaultdict(set)  # by revision
         self.options, self.providers, self.endpoint = options, providers, endpoint
         self.outcomes, self.sources = collections.Counter(), collections.Counter()
@@ -125,14 +126,17 @@ class Run:
         assert all(place >= weakest for place in order), "went to a weaker group"
         assert all(used == key for _, used, _ in calls), "carried another client's key"
         self.models[revision] |= {model for _, _, model in calls}
-        return outcome(response.status, body, answer(protocol, streamed, fields["route"], number))
+        result = outcome(response.status, body, answer(protocol, streamed, fields["route"], number))
+        self.read.add(name)
+        self.complete |= {name} if result == "complete" else set()
+        return result
 
     def check_records(self):
         tables = store.read(self.folder / "records.sqlite")
         requests = [RequestRow(*row) for row in tables[RequestRow]]
         attempts = [AttemptRow(*row) for row in tables[AttemptRow]]
         revisions = {row.id: row.revision for row in requests}
-        complete = sum(row.outcome == "answered" for row in requests) - self.outcomes["complete"]
+        answered = {row.id for row in requests if row.outcome == "answered"}
         print(f"Records: {len(requests)} requests, {len(attempts)} attempts")
         for row in attempts:
             self.models[revisions[row.request]].add(row.model)
@@ -141,7 +145,7 @@ class Run:
             "records say what clients saw": self.received
             == {row.id: (row.revision, row.status) for row in requests},
             "one attempt for each call": len(attempts) == self.providers.faults.total(),
-            "answered means complete": 0 <= complete <= self.outcomes["client left"],
+            "answered means complete": answered & self.read == self.complete,
             "a request keeps its revision": all(len(m) == 1 for m in self.models.values()),
             "requests met a new revision": len(self.models) > 1,
         }

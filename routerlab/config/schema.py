@@ -35,8 +35,8 @@ def _target(value: object) -> object:
 
 
 def _records(value: object) -> object:
-    if isinstance(value, bool):
-        return {} if value else None
+    with contextlib.suppress(pydantic.ValidationError):  # "off" and "no" are not paths
+        return {} if pydantic.TypeAdapter(bool).validate_python(value) else None
     return {"path": value} if isinstance(value, str | Path) else value
 
 
@@ -196,15 +196,20 @@ class Config(Section):
             raise ValueError("keep only one of router, kev.checkpoint and kev_url")
         if self.kev_url and not self.kev_address:
             raise ValueError("kev_url: set the environment variable that it names to a URL")
-        if self.state_url and not re.match("(rediss?|unix)://[^$]", self.state_address):
-            raise ValueError(
-                "state_url: give a URL like redis://localhost:6379, or a set $VARIABLE"
-            )
         return self
 
-    @property
-    def state_address(self) -> str:
-        return re.sub("^valkey", "redis", os.path.expandvars(self.state_url or ""))
+    def state_address(self) -> str | None:
+        """Only serving needs this, so only serving needs its variable to be set."""
+        if not self.state_url:
+            return None
+        address = re.sub("^valkey", "redis", os.path.expandvars(self.state_url).strip())
+        if re.match("unix:///.", address) or (
+            re.match("rediss?://", address) and web_url(re.sub("^redis", "http", address))
+        ):
+            return address
+        raise RouterlabError(
+            "state_url must be a URL like redis://localhost:6379, or a $VARIABLE that holds one."
+        )
 
     @property
     def manifest(self) -> Path | None:

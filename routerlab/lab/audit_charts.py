@@ -85,7 +85,7 @@ def _events(
     checked = totals.unfamiliar_share is not None
     colours = {name: colour for name, colour in EVENT_COLOURS.items() if name in {*lines["series"]}}
     colour = _colour(colours | ({IN_TRAINING: GREY} if checked else {}))
-    y = _y(".2~%").scale(domain=[0, max([0.05, *lines["value"]])], nice=True)
+    y = _y(".2~%").scale(domain=[0, max([0.05, *lines["value"]])], nice=4)
     dots = alt.OverlayMarkDef(size=10)
     layers = [alt.Chart(lines).mark_line(strokeWidth=1.5, point=dots).encode(x, y, colour)]
     if checked:

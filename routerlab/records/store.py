@@ -36,7 +36,8 @@ def write(path: Path, rows: Sequence[Row]) -> None:
 
 def forget(path: Path, config_file: str, before: float) -> None:
     """Delete one config's old requests and all about them. Other configs may share the file."""
-    old = "FROM requests WHERE time < :1 AND revision IN (SELECT id FROM revisions WHERE file = :2)"
+    own = "SELECT id FROM revisions WHERE file = :file"
+    old = f"FROM requests WHERE time < :before AND revision IN ({own})"
     kept = f"FROM requests WHERE rowid NOT IN (SELECT rowid {old}) AND conversation NOT NULL"
     ended = f"SELECT conversation {old} EXCEPT SELECT conversation {kept}"
     with _writing(path) as file:
@@ -46,7 +47,7 @@ def forget(path: Path, config_file: str, before: float) -> None:
             f"FROM attempts WHERE request IN (SELECT id {old})",
             old,
         ):
-            file.execute(f"DELETE {doomed}", {"1": before, "2": config_file})
+            file.execute(f"DELETE {doomed}", {"before": before, "file": config_file})
 
 
 def read(path: Path) -> dict[type[Row], list[Any]]:

@@ -1,7 +1,7 @@
 """What a request is, as far as routing cares: whose it is, what it says and what it needs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -39,29 +39,33 @@ class Ask:
         owner: str,
         *,
         side: bool = False,
+        forwarded: bool = True,
     ) -> None:
         self.protocol, self.body, self.owner = protocol, body, owner
-        self.scope = owner  # whose memory of conversations it may use
+        self._scope = owner if forwarded else f"advice {owner}"  # whose memory it may use
         self.selected = headers.get(ROUTE_HEADER)
         self.session, self.thread = clients.names(headers, body)
         self.tools = bool(body.get("tools") or body.get("functions"))
         self.handles = protocol.carried(body)[:KEYS_LOOKED_UP]
 
         self.turns: list[str] = []  # the user's own words, oldest first
-        self._said: list[list[str]] = [[]]  # in a thread: all the text that each turn added
+        said: list[list[str]] = [[]]  # in a thread: all the text that each turn added
         self.kind = "continuation"
         latest: Json = {}
         for message in protocol.history(body):
-            if self.thread and message.get("role") in ("user", "assistant"):
-                self._said[-1] += content_texts(message.get("content"))
-            if words := message_words(message):
+            role = message.get("role")
+            if self.thread and role in ("user", "assistant"):
+                said[-1] += content_texts(message.get("content"))
+            if role == "user" and (words := message_words(message)):
                 self.turns.append(words)
-                self._said.append([])
+                said.append([])
                 self.kind, latest = "input", message
-            elif not _is_aside(message):
+            elif role not in INSTRUCTING and (role != "user" or _has_results(message)):
                 self.kind, latest = "continuation", {}
         if side or clients.is_side_call(protocol, headers, body, latest):
             self.kind = "side"
+        self.turn_keys = self._turn_keys(said[:-1] if self.thread else zip(self.turns))
+        self.thread_keys = self._thread_keys() if self.thread else []
 
     @property
     def words(self) -> str:
@@ -97,20 +101,17 @@ class Ask:
 
     # The keys under which a conversation is remembered. Each is private to one client's key.
 
-    @cached_property
-    def turn_keys(self) -> list[str]:
+    def _turn_keys(self, steps: Iterable[Sequence[str]]) -> list[str]:
         """One per turn, latest first, each standing for all that the user had said by then.
 
         So two conversations that open alike part as soon as their words do, and words that
         come again after a compaction are not taken for the earlier ones.
         """
-        key = digest(self.scope, self.thread, self.body.get("previous_response_id"))
-        steps = self._said[:-1] if self.thread else [[words] for words in self.turns]
+        key = digest(self._scope, self.thread, self.body.get("previous_response_id"))
         keys = [key := digest(key, *texts) for texts in steps]
         return keys[: -KEYS_LOOKED_UP - 1 : -1] + keys[:-KEYS_LOOKED_UP][:1]
 
-    @cached_property
-    def thread_keys(self) -> list[str]:
+    def _thread_keys(self) -> list[str]:
         """These outlive a history that was rewritten. The first is where this request belongs.
 
         An agent's unmarked errands carry no tools, so they cannot overwrite its main line.
@@ -118,12 +119,12 @@ class Ask:
         lines = [self.tools] if self.kind == "input" else [self.tools, not self.tools]
         if self.kind == "side":
             lines.sort(reverse=True)
-        return [digest("thread", self.scope, self.thread, line) for line in lines if self.thread]
+        return [digest("thread", self._scope, self.thread, line) for line in lines]
 
     def handle_keys(self, handles: list[str]) -> list[str]:
-        return [digest("handle", self.scope, handle) for handle in handles]
+        return [digest("handle", self._scope, handle) for handle in handles]
 
-    @cached_property
+    @property
     def keys(self) -> list[str]:
         """Where to look for this request's conversation, the surest first."""
         # An earlier turn may be all that compaction has kept of the past, so the thread knows
@@ -147,11 +148,8 @@ def tokens_in(data: object) -> int:
     return characters // 4
 
 
-def _is_aside(message: Json) -> bool:
-    """Whether a message with no words of the user's leaves it the model's turn to answer them."""
-    role, content = message.get("role"), message.get("content")
-    results = any(part.get("type") == "tool_result" for part in objects(content))
-    return role in INSTRUCTING or (role == "user" and not results)
+def _has_results(message: Json) -> bool:
+    return any(part.get("type") == "tool_result" for part in objects(message.get("content")))
 
 
 def _leans(words: str) -> bool:

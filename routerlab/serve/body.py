@@ -23,6 +23,7 @@ from routerlab.serve.refusal import Refusal
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200  # the limit of pydantic's parser
 LEAST_THINKING = 1024  # providers refuse a smaller budget
+_read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
 DECODERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda packed: gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1),
     "zstd": lambda packed: zstd.ZstdFile(io.BytesIO(packed)).read(MAX_BYTES + 1),
@@ -57,14 +58,13 @@ def _check_size(size: int) -> None:
 
 
 def parse(raw: bytes) -> Json:
-    read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
     try:
         try:
-            body = read(raw)
+            body = _read(raw)
         except ValueError:
             # Half a surrogate pair is valid JSON, and clients that cut text do send it. Only the
             # standard parser takes it, and that has no limits: so first check all the rest.
-            read(re.sub(rb"\\u[dD]", rb"\\u0", raw.removeprefix(codecs.BOM_UTF8)))
+            _read(re.sub(rb"\\u[dD]", rb"\\u0", raw.removeprefix(codecs.BOM_UTF8)))
             body = json.loads(raw)
     except ValueError as error:
         raise Refusal(
@@ -75,9 +75,11 @@ def parse(raw: bytes) -> Json:
     return body
 
 
-def body_for(route: Route, body: Json, raw: bytes) -> bytes:
+def body_for(route: Route, body: Json, raw: bytes, added: Json) -> bytes:
     """What to send to a route: the client's own bytes, unless the route changes something."""
-    changed = with_params(route.params, body) | ({"model": route.model} if route.model else {})
+    changed = with_params(route.params, body | added) | (
+        {"model": route.model} if route.model else {}
+    )
     if changed == body:
         return raw
     try:
@@ -87,6 +89,8 @@ def body_for(route: Route, body: Json, raw: bytes) -> bytes:
 
 
 def with_params(params: Params, body: Json) -> Json:
+    if not (params.drop or params.rename or params.cap):
+        return body
     changed = {}
     for key, value in body.items():
         name = params.rename.get(key, key)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 
 from routerlab.serve.body import output_limit
-from routerlab.serve.protocols import Json, Protocol, dig
+from routerlab.serve.protocols import OUTPUT_LIMITS, Json, Protocol, dig
 from routerlab.text import content_texts, message_words
 
 SESSION_HEADERS = (
@@ -46,18 +46,20 @@ def is_side_call(protocol: Protocol, headers: Mapping[str, str], body: Json, lat
     `latest` is the user's message that waits for an answer, or is empty.
     """
     turn = "x-codex-turn-metadata"
-    marks = (
-        headers.get("x-claude-code-request-class"),
-        headers.get("x-openai-subagent"),
-        _inside(headers.get(turn) or dig(body, "client_metadata", turn), "request_kind"),
-    )
+    metadata = headers.get(turn) or dig(body, "client_metadata", turn)
+    if (
+        headers.get("x-claude-code-request-class") in SIDE_KINDS
+        or headers.get("x-openai-subagent") in SIDE_KINDS
+        or _inside(metadata, "request_kind") in SIDE_KINDS
+    ):
+        return True
     # An errand can be added to the user's own message, as its last part.
-    texts = content_texts(latest.get("content")) + content_texts(protocol.instructions(body))
-    return (
-        any(mark in SIDE_KINDS for mark in marks)
-        or any(text.startswith(SIDE_OPENINGS) for text in texts)
-        or (output_limit(body) == 1 and len(message_words(latest)) <= PROBE_LENGTH)
-    )
+    for content in filter(None, (latest.get("content"), protocol.instructions(body))):
+        texts = [content] if isinstance(content, str) else content_texts(content)
+        if any(text.startswith(SIDE_OPENINGS) for text in texts):
+            return True
+    limited = not body.keys().isdisjoint(OUTPUT_LIMITS) and output_limit(body) == 1
+    return limited and len(message_words(latest)) <= PROBE_LENGTH
 
 
 def _session(body: Json) -> object:

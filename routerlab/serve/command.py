@@ -30,7 +30,7 @@ def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
     access = Access(config, host)
     if workers < 1:
         raise RouterlabError("--workers must be 1 or more.")
-    if workers > 1 and not config.state_url:
+    if not config.state_address() and workers > 1:
         raise RouterlabError(
             "Workers that share no memory would move conversations between models. Add "
             "`state_url: redis://localhost:6379` to the config, naming a Valkey or Redis server."
@@ -48,6 +48,7 @@ def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
         )
         if workers == 1:
             app = _app(config, file, access, decider)
+            del decider  # a later revision can then free it
             uvicorn.Server(server.server_config(lambda: app)).run([listener])
             return
         del decider

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 
 
 def digest(*parts: object) -> str:
-    state = hashlib.sha256()
-    for part in parts:
-        state.update(b"%d:" % len(text := str(part)))
-        state.update(text.encode(errors="surrogatepass"))
-    return state.hexdigest()[:32]
+    texts = [*map(str, parts)]
+    joined = f"{[*map(len, texts)]}{''.join(texts)}"
+    return hashlib.sha256(joined.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def account(credentials: Mapping[str, str]) -> str:
     """The same for one key, whichever header carries it."""
-    return digest(*sorted(bare_keys(credentials)))
+    return digest(*sorted(bare_keys(credentials))) if credentials else ""
 
 
 def conversation_id(owner: str, name: str) -> str:

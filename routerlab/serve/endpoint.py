@@ -1,6 +1,7 @@
 """One request from end to end: read it, decide, relay, remember, record."""
 
 import asyncio
+import functools
 import json
 import time
 from collections.abc import AsyncIterator
@@ -17,7 +18,7 @@ from routerlab.serve.ask import Ask
 from routerlab.serve.body import parse, read_body
 from routerlab.serve.choices import Pin, Plan
 from routerlab.serve.decide import decide, open_case, questions
-from routerlab.serve.digests import account, digest
+from routerlab.serve.digests import account
 from routerlab.serve.exchange import Exchange
 from routerlab.serve.incoming import Incoming
 from routerlab.serve.metrics import STATS, Metrics
@@ -33,21 +34,20 @@ DROPPED = "records_dropped"
 
 
 class Endpoint:
-    # These are there while it runs, as they belong to an event loop.
-    relay: Relay
-    pins: Pins
+    relay: Relay  # there while running, as it belongs to an event loop
 
     def __init__(self, revisions: Revisions) -> None:
         self.revisions, self.metrics = revisions, Metrics()
+        address = revisions.current.config.state_address()
+        self.pins = SharedPins(address) if address else Pins()
         self.recorder: Recorder | None = None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         config = self.revisions.current.config
         self.relay = Relay()
-        self.pins = SharedPins(config.state_address) if config.state_url else Pins()
         if config.records:
-            path = config.records.path or store.default_path()
+            path = (config.records.path or store.default_path()).expanduser().absolute()
             self.recorder = Recorder(path, lambda: self.metrics.count(DROPPED))
         watching = asyncio.create_task(self._record_revisions())
         try:
@@ -87,8 +87,9 @@ class Endpoint:
         """The decision alone. Its conversations are kept apart from those that are forwarded."""
         exchange = Exchange(self.revisions.current, "/route")
         config, body = exchange.revision.config, parse(await read_body(request))
-        ask = Ask(guess_protocol(body), request.headers, body, account(request.keys))
-        ask.scope = digest("advice", ask.owner)
+        ask = Ask(
+            guess_protocol(body), request.headers, body, account(request.keys), forwarded=False
+        )
         plan = await self._decide(ask, exchange)
         first, *relay = plan.routes
         await self._remember(ask, plan.pin.answered_by(first, config, time.time(), whole=True))
@@ -103,10 +104,9 @@ class Endpoint:
         exchange = Exchange(self.revisions.current, path)
         try:
             raw = await read_body(request)
-            call = Call(
-                *(protocol, path, request.query, sent_on(request.headers), request.keys),
-                *(parse(raw), raw, exchange.revision.config.read_timeout_s),
-            )
+            headers, patience = sent_on(request.headers), exchange.revision.config.read_timeout_s
+            body = parse(raw)
+            call = Call(protocol, path, request.query, headers, request.keys, body, raw, patience)
             await request.unless_it_leaves(self._forward(call, request, exchange, send))
         except Refusal as refusal:
             exchange.status = refusal.status
@@ -155,7 +155,7 @@ class Endpoint:
         """Remember what a reply shows before its client sees it, and can act on it."""
         config, good = exchange.revision.config, attempt.status == 200 and not attempt.failure
         noted = pin.answered_by(attempt.route, config, time.time(), whole=good and attempt.whole)
-        if good and noted != pin:
+        if noted != pin and (good or (pin.stage and pin.stage.whole)):  # it can break off late
             await self._remember(ask, noted)
         if handles := attempt.reading.take_handles():
             await self.pins.put(ask.handle_keys(handles), noted)
@@ -168,10 +168,7 @@ class Endpoint:
     def _record(self, exchange: Exchange, request: Incoming) -> None:
         if self.recorder:
             row = recording.request_row(exchange, request.keys)
-            tried = [
-                recording.attempt_row(exchange, *each) for each in enumerate(exchange.attempts, 1)
-            ]
-            self.recorder.add([row, *tried], row.prompt)
+            self.recorder.add([row, *recording.attempt_rows(exchange)], row.prompt)
 
     async def _record_revisions(self) -> None:
         async for config, _ in self.revisions.follow():
@@ -202,7 +199,12 @@ def _ids(exchange: Exchange) -> Headers:
 def _own_headers(exchange: Exchange) -> Headers:
     if not (plan := exchange.plan):
         return _ids(exchange)
-    tried = [attempt.route for attempt in exchange.attempts]
+    tried = tuple(attempt.route for attempt in exchange.attempts)
     fields = plan.fields(exchange.revision.config, tried[-1] if tried else plan.routes[0])
-    route = [(b"x-kev-route", json.dumps(fields)), (b"x-routerlab-tried", json.dumps(tried))]
-    return [(name, value.encode()) for name, value in route] + _ids(exchange)
+    return [*_route_headers(tuple(fields.items()), tried), *_ids(exchange)]
+
+
+@functools.lru_cache(1024)
+def _route_headers(fields: tuple[tuple[str, object], ...], tried: tuple[str, ...]) -> Headers:
+    values = {b"x-kev-route": dict(fields), b"x-routerlab-tried": tried}
+    return [(name, json.dumps(value).encode()) for name, value in values.items()]

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import AsyncIterable, AsyncIterator
+from itertools import pairwise
+
+import orjson
 
 from routerlab.serve.protocols import Json, Protocol, billed, dig, model_name
 
@@ -34,6 +37,18 @@ async def whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 def is_whole(events: bytes) -> bool:
     return events.endswith(_BOUNDARIES)
+
+
+def without_usage(events: bytes) -> bytes:
+    """Less the chunk that holds only usage, which trips clients that did not ask for one."""
+    cuts = [0, *(boundary.end() for boundary in _BOUNDARY.finditer(events)), len(events)]
+    pieces = (events[start:end] for start, end in pairwise(cuts))
+    return b"".join(piece for piece in pieces if not _is_usage_alone(piece))
+
+
+def _is_usage_alone(event: bytes) -> bool:
+    data = _json(event.strip().removeprefix(b"data:")) if b'"usage"' in event else {}
+    return bool(data.get("usage")) and not (data.get("choices") or data.get("error"))
 
 
 class Reading:
@@ -108,8 +123,10 @@ class Reading:
 
 
 def _json(text: bytes) -> Json:
-    try:
-        value = json.loads(text)  # unlike faster parsers, it takes a -Infinity among logprobs
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+    for parse in (orjson.loads, json.loads):  # only the slower takes a -Infinity among logprobs
+        try:
+            value = parse(text)
+        except (ValueError, RecursionError):
+            continue
+        return value if isinstance(value, dict) else {}
+    return {}

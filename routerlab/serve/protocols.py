@@ -29,7 +29,9 @@ def objects(value: object) -> list[Json]:
 
 def dig(value: object, *path: str) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 
@@ -85,7 +87,13 @@ class Protocol:
     def counts(self, usage: object) -> dict[str, int]:
         """The token counts in a `usage` object."""
         counts = {kind: dig(usage, *path) for kind, path in self.tokens.items()}
-        return {kind: int(n) for kind, n in counts.items() if within(n, MOST_TOKENS)}
+        return {
+            kind: int(n) for kind, n in counts.items() if n is not None and within(n, MOST_TOKENS)
+        }
+
+    def asking_for_usage(self, body: Json) -> Json:
+        """The fields to add so that the reply reports its tokens, if it would not."""
+        return {}
 
     def failed(self, event: Json) -> bool:
         return bool(event.get("error")) or event.get("type") in ("error", "response.failed")
@@ -115,6 +123,12 @@ class Chat(Protocol):
         "cache_write": ("prompt_tokens_details", "cache_write_tokens"),
     }
     notable = re.compile(_NOTABLE % rb'finish_reason": ?"')
+
+    def asking_for_usage(self, body: Json) -> Json:
+        options = body.get("stream_options") or {}
+        if body.get("stream") and isinstance(options, dict) and not options.get("include_usage"):
+            return {"stream_options": options | {"include_usage": True}}
+        return {}
 
     def signal(self, name: bytes, event: Json) -> Signal:
         if event.get("error"):

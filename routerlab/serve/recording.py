@@ -67,7 +67,11 @@ def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
     )
 
 
-def attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
+def attempt_rows(exchange: Exchange) -> list[AttemptRow]:
+    return [_attempt_row(exchange, *each) for each in enumerate(exchange.attempts, 1)]
+
+
+def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
     assert exchange.ask is not None
     route, tokens = exchange.revision.config.routes[attempt.route], attempt.reading.tokens
     return AttemptRow(

@@ -16,10 +16,11 @@ from yarl import URL
 from routerlab.config.schema import Route
 from routerlab.serve.body import body_for
 from routerlab.serve.digests import account, bare_keys
-from routerlab.serve.events import Reading, is_whole, whole_events
+from routerlab.serve.events import Reading, is_whole, whole_events, without_usage
 from routerlab.serve.protocols import Json, Protocol
 
 CONNECT_TIMEOUT_S = 10
+FITS_A_SOCKET = 2**14  # bytes that can be sent without the other side reading any
 SHORTEST_SECRET = 8  # a shorter placeholder, such as "none", is also an ordinary word
 SENT_ON = re.compile(
     r"accept|user-agent|idempotency-key|http-referer|originator|openai-beta|traceparent"
@@ -58,8 +59,10 @@ class Attempt:
 
     route: str
     line: tuple[str, URL, str]  # route, place and paying account: what cools down after a failure
-    reading: Reading
+    paying: Mapping[str, str]  # the headers that say so
     secrets: list[bytes]
+    reading: Reading
+    added: Json  # to the request, to learn what it costs
     started: float = field(default_factory=time.monotonic)
     response: aiohttp.ClientResponse | None = None
     head: bytes = b""  # the body, or a stream's first events; nothing has gone to the client yet
@@ -71,8 +74,9 @@ class Attempt:
 
     @property
     def whole(self) -> bool:
-        """Whether a reply has been read to its end."""
-        return self.status is not None and (self.rest is None or self.reading.answered)
+        """Whether a reply has been read to its end, with no error in it."""
+        ended = self.rest is None or self.reading.answered
+        return self.status is not None and ended and not self.reading.failed
 
     def headers(self) -> list[tuple[bytes, bytes]]:
         received = self.response.raw_headers if self.response else ()
@@ -87,6 +91,8 @@ class Attempt:
         """What follows `head`. A stream that breaks off ends in an error, never in silence."""
         assert self.rest is not None
         reading, problem = self.reading, "it ended early"
+        if reading.failed:  # in `head`, but after the answer had begun
+            self.failure = self.failure or "an error event"
         try:
             async for events in self.rest:
                 if passed := self.read(events):
@@ -106,6 +112,8 @@ class Attempt:
         if self.reading.failed:
             self.failure = self.failure or "an error event"
             events = self.redacted(events)
+        elif self.added and self.reading.usage:
+            events = without_usage(events)
         if is_whole(events):
             return events
         return events + b"\n\n" if self.reading.ended else b""
@@ -147,31 +155,31 @@ def credentials(route: Route, call: Call) -> Mapping[str, str]:
 def prepare(name: str, route: Route, call: Call) -> Attempt:
     assert route.url is not None
     paying = credentials(route, call)
-    secrets = bare_keys(paying) | {route.url.password or "", *route.url.query.values()}
     answers = call.body.get("n")
     reading = Reading(call.protocol, answers if isinstance(answers, int) else 1)
+    secrets = (*bare_keys(paying), route.url.password or "", *route.url.query.values())
     hidden = [secret.encode() for secret in secrets if len(secret) >= SHORTEST_SECRET]
-    return Attempt(name, (name, route.url, account(paying)), reading, hidden)
+    added = call.protocol.asking_for_usage(call.body) if route.price else {}
+    return Attempt(name, (name, route.url, account(paying)), paying, hidden, reading, added)
 
 
 async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession) -> None:
     assert route.url is not None
-    paying = credentials(route, call)
     own = {"content-type": "application/json", "accept-encoding": "identity"}
     try:
         sending = session.post(
             address(route.url, call.path, call.query),
-            data=body_for(route, call.body, call.raw),
-            headers={**call.headers, **paying, **own},
+            data=body_for(route, call.body, call.raw, attempt.added),
+            headers={**call.headers, **attempt.paying, **own},
             allow_redirects=False,
             proxy=_proxy(route.url) if route.remote else None,
-            timeout=aiohttp.ClientTimeout(
-                sock_connect=CONNECT_TIMEOUT_S, sock_read=call.read_timeout_s
-            ),
+            timeout=_timeout(call.read_timeout_s),
         )
-        # aiohttp's clock for reading starts only once the upstream has taken the whole body.
-        async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
+        if len(call.raw) < FITS_A_SOCKET:
             attempt.response = response = await sending
+        else:  # aiohttp's clock for reading starts only once the upstream has taken the whole body
+            async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
+                attempt.response = response = await sending
         if response.status == 200 and _is_stream(response.content_type, call):
             attempt.rest = whole_events(response.content.iter_any())
             attempt.head = attempt.read(await anext(attempt.rest, b""))
@@ -185,7 +193,7 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
         attempt.failure = "no proper reply"
         return
     attempt.status, attempt.first_byte_seconds = response.status, time.monotonic() - attempt.started
-    attempt.failure = _failure(attempt, response.status, own_key=paying is not call.keys)
+    attempt.failure = _failure(attempt, response.status, own_key=attempt.paying is not call.keys)
     if attempt.reading.failed or not response.ok:
         attempt.head = attempt.redacted(attempt.head)
 
@@ -208,6 +216,12 @@ def _failure(attempt: Attempt, status: int, *, own_key: bool) -> str | None:
 def _reason(error: Exception) -> str:
     # Its message would hold the URL, and that may hold a key.
     return "a time-out" if isinstance(error, TimeoutError) else type(error).__name__
+
+
+@functools.lru_cache(16)
+def _timeout(read_s: float) -> aiohttp.ClientTimeout:
+    longest = CONNECT_TIMEOUT_S + read_s  # for a name's lookup and all its addresses
+    return aiohttp.ClientTimeout(connect=longest, sock_connect=CONNECT_TIMEOUT_S, sock_read=read_s)
 
 
 @functools.lru_cache(256)

@@ -113,3 +113,13 @@ def test_a_config_that_cannot_be_understood_names_the_key(load, content, named):
     with pytest.raises(RouterlabError, match=named) as caught:
         load(content)
     assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "value, kept", [("false", None), ("off", None), ("no", None), ("true", ""), ("a.db", "a.db")]
+)
+def test_records_are_a_switch_or_a_path_beside_the_file(tmp_path, value, kept):
+    file = tmp_path / "routerlab.yaml"
+    file.write_text(f"{{format: 1, default_route: a, routes: {{a: {{}}}}, records: {value}}}")
+    records = load_config(file).records
+    assert (records and (records.path or "")) == (kept and tmp_path / kept)

@@ -22,5 +22,6 @@ def test_the_audit_is_drawn_offline(tmp_path, theme):
         expect(output.locator("svg.marks")).to_contain_text("Spend so far")
         expect(output.locator(".rl-audit_timeline tbody tr")).to_have_count(2)
         expect(page.locator("table.dataframe")).to_be_attached()
+        page.mouse.move(0, 0)
         output.screenshot(path=SCREENSHOTS / f"audit-{theme.lower()}.png")
     assert outside == []

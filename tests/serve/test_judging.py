@@ -6,6 +6,7 @@ import pytest
 
 from routerlab.config.files import load_config
 from routerlab.serve import judging
+from tests.kev.tiny import VECTORS
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HARD, record_of, wait_until
 from tests.serve.replies import PROTOCOLS, assistant, kev_answer, tool_round, user
@@ -27,8 +28,8 @@ def categories(start, tmp_path, records, kev, small, spare, large):
             **{name: {"target": large.url} for name in ("code-top", "prose-top", "default")},
         }
         routes["code"] |= {"primary": "code-top"} | (code or {})
-        keys |= {"format": 1, "kev_url": kev.url, "default_route": "default", "routes": routes}
-        keys |= {"records": str(records)}
+        keys = {"format": 1, "kev_url": kev.url, "records": str(records)} | keys
+        keys |= {"default_route": "default", "routes": routes}
         (file := tmp_path / "routerlab.json").write_text(json.dumps(keys))
         kev.replies(kev_answer("code"))
         client = start(load_config(file), file=file)
@@ -146,7 +147,7 @@ def test_a_stage_by_two_models_is_unrated(categories, rate, small):
     assert rate(client) == ("code", None, "several models")
 
 
-@pytest.mark.parametrize("how", ["refused", "cut", "cut in the tool loop"])
+@pytest.mark.parametrize("how", ["refused", "cut", "cut late", "cut in the tool loop"])
 def test_a_transport_failure_yields_no_score_and_changes_no_category(
     categories, rate, kev, small, spare, large, how
 ):
@@ -157,7 +158,7 @@ def test_a_transport_failure_yields_no_score_and_changes_no_category(
     for upstream in (small, spare, large):
         upstream.fails(503)
     if how != "refused":
-        small.streams(*replies.stream("chat", "Li")[:2], CUT)
+        small.streams(*replies.stream("chat", "Li")[: 3 if how == "cut late" else 2], CUT)
     tried = json.loads(client.ask(history, stream=True).headers["x-routerlab-tried"])
     assert tried == ["code", "code-2", "code-top"][: 3 if how == "refused" else 1]
     assert rate(client) == ("code", None, "transport failure")
@@ -191,6 +192,15 @@ def test_a_stage_that_kev_cannot_see_whole_is_unrated(categories, rate, kev, ans
     assert rate(client, history=history) == ("code", None, "partial")
     sketch = {"user": EASY, "assistant": answer[:240]}
     assert kev.seen[-1].body["state"]["visible_conversation"] == [sketch]
+
+
+def test_kev_in_process_rates_what_its_budget_holds(categories, records):
+    own = {"checkpoint": str(VECTORS / "qwen3/checkpoint"), "precision": "float32"}
+    client = categories(kev=own, kev_url=None, code={"criteria": None})
+    for answer, reasons in (("Lima.", (None, "not applicable")), ("Lima. " * 500, ("partial",))):
+        client.ask(first := f"{EASY} {len(answer)}")
+        record = record_of(client.ask([user(first), assistant(answer), user(NEXT)]), records)
+        assert record["source"] == "kev" and record["unrated"] in reasons
 
 
 def test_a_side_call_leaves_the_stage_to_be_rated(categories, rate, small):

@@ -57,9 +57,36 @@ def test_cached_tokens_cost_the_same_in_every_protocol(serve, records, small, pr
     assert has(attempt, estimated_cost=(120 + 180 + 100 + 50) / 1e6, billed_cost=0.25)
 
 
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    "route, asks, cost",
+    [
+        ({"price": PRICE}, False, 20e-6),
+        ({"price": PRICE}, True, 20e-6),
+        ({"price": PRICE, "params": {"drop": ["stream_options"]}}, False, None),
+        ({}, False, None),
+    ],
+)
+def test_a_priced_chat_stream_is_asked_for_usage_unseen_by_the_client(
+    serve, records, small, route, asks, cost, together
+):
+    *events, done = replies.stream("chat", "hi")
+    usage = replies.event({"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 1}})
+
+    def script(seen):
+        steps = [*events, *[usage] * ("stream_options" in seen.body), done]
+        return [b"".join(steps)] if together else steps
+
+    small.script, keys = script, {"stream_options": {"include_usage": True}} if asks else {}
+    reply = serve(small=route).ask(stream=True, **keys)
+    assert reply.content == b"".join([*events, *[usage] * asks, done])
+    assert has(rows(records, "attempts")[0], estimated_cost=cost)
+    assert ("stream_options" in small.seen[0].body) == bool(cost)
+
+
 def test_what_is_not_reported_is_null(serve, records, small):
     client = serve(small={"price": PRICE})
-    client.ask(stream=True)  # Chat reports no usage in a stream unless it is asked to
+    client.ask(stream=True)  # this provider reports no usage in a Chat stream
     small.replies({"model": "\ud83d", "usage": {"prompt_tokens": 10**30, "cost": "free"}})
     client.ask()
     small.streams(*replies.stream("messages", "hi")[:2], CUT)
@@ -69,6 +96,15 @@ def test_what_is_not_reported_is_null(serve, records, small):
         assert has(attempt, input_tokens=None, estimated_cost=None, billed_cost=None)
     assert has(broken, input_tokens=11, estimated_cost=None)
     assert has(record_of(cut, records), status=200, outcome="failed", strongest_cost=None)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_an_error_that_arrives_with_the_first_events_is_a_failure(serve, records, small, protocol):
+    begun = b"".join(replies.stream(protocol, "hi")[:2])
+    small.streams(begun + replies.event(replies.error(protocol)))
+    client = serve()
+    assert record_of(client.ask(EASY, protocol, stream=True), records)["outcome"] == "failed"
+    assert client.health()["stats"]["errors"] == 1
 
 
 def test_a_refusal_and_a_client_that_leaves_are_recorded(serve, records, small):

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from routerlab import RouterlabError
 from routerlab.serve.choices import Choice
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD, command, rows, wait_until
@@ -132,6 +133,15 @@ def test_workers_share_stages_counts_records_and_revisions(tmp_path, state, reco
         client.process.terminate()
         assert client.process.wait(60) == 0 and not any(each.is_running() for each in workers)
         assert len(rows(records)) == 4 and "state-password" not in client.output()
+
+
+@pytest.mark.parametrize(
+    "url", ["$UNSET_URL", "localhost:6379", "redis://:hunter22@localhost:port"]
+)
+def test_a_state_url_that_is_none_stops_the_start(serve, url):
+    with pytest.raises(RouterlabError, match="state_url must be") as refusal:
+        serve(state_url=url)
+    assert "hunter22" not in str(refusal.value)
 
 
 def test_workers_without_shared_state_are_refused(tmp_path):
