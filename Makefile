@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install lab lint test test-slow browser state-server peers bench-endpoint lock
+.PHONY: install lab lint test test-slow browser state-server peers bench lock
 
 install: .venv/installed
 
@@ -19,15 +19,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests use a Chromium or Chrome from PATH, and otherwise Playwright's own.
+# As root on Debian, what the tests need is installed unasked. Elsewhere they say how.
+apt = ([ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -yqq --no-install-recommends $1)
+
 browser: install
 	@command -v chromium || command -v chromium-browser || command -v google-chrome \
-		|| $(BIN)/playwright install chromium \
+		|| $(call apt,chromium fonts-liberation) || $(BIN)/playwright install chromium \
 		|| { echo "No browser. Install one with: sudo apt-get install chromium"; exit 1; }
 
-# The tests of shared state start a server of their own.
 state-server:
-	@command -v valkey-server || command -v redis-server \
+	@command -v valkey-server || command -v redis-server || $(call apt,redis-server) \
 		|| { echo "No Valkey or Redis. Install one with: sudo apt-get install redis-server"; exit 1; }
 
 test: lint browser state-server
@@ -43,8 +44,13 @@ peers: .venv-peers/bin/litellm
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet 'litellm[proxy]==1.108.22'
 
-bench-endpoint: install peers
+# RESULTS names a file of results to take texts from. Without it, RouteLLM's are downloaded.
+bench: browser peers
+	$(BIN)/python -m benchmarks.routing_speed $(RESULTS)
 	$(BIN)/python -m benchmarks.endpoint_speed
+	$(BIN)/python -m benchmarks.kev_speed
+	$(BIN)/python -m benchmarks.explorer_speed $(RESULTS)
+	$(BIN)/python -m benchmarks.scale $(RESULTS)
 
 # Pins what .venv holds. Run it after installing or upgrading a dependency there.
 lock:

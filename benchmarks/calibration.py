@@ -1,6 +1,6 @@
 """Does the verdict hold? False alarms on shuffled results, and coverage of the 95% intervals.
 
-    python benchmarks/calibration.py [RESULTS ...] [--trials N]
+    python -m benchmarks.calibration [RESULTS ...] [--trials N]
 
 Each trial draws inputs and models from one of the experiments. The truth that an interval should
 cover is the fitted router's score and cost on up to 8,000 inputs that were not drawn.
@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from public import experiments, sample
 
 import routerlab as rl
+from benchmarks.public import experiments, sample
 
 SIZES = (30, 100, 300, 1000)
 POOL = 9000

@@ -1,6 +1,6 @@
 """The endpoint beside a bare FastAPI + aiohttp forwarder and the LiteLLM proxy, in one run.
 
-    make bench-endpoint
+    make peers && python -m benchmarks.endpoint_speed
     python -m benchmarks.endpoint_speed [--seconds 1] [--rounds 3] [--without-litellm]
 
 Each is one process on loopback, in front of one provider that answers at once. The endpoint serves

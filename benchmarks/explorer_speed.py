@@ -1,6 +1,6 @@
 """From a key press on the slider to the repainted chart and panel, in JupyterLab in Chromium.
 
-python benchmarks/explorer_speed.py [RESULTS]
+python -m benchmarks.explorer_speed [RESULTS]
 """
 
 import statistics
@@ -9,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 import nbformat
-from public import experiments, grown
 
-sys.path.append(str(Path(__file__).parents[1]))
+from benchmarks.public import experiments, grown
 from tests.browser import chromium, jupyter_lab, run_all_cells
 
 MOVES = 30

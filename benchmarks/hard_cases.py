@@ -1,6 +1,6 @@
 """The default router beside KNN at K=100, on experiments that are bent to be awkward.
 
-    python benchmarks/hard_cases.py [RESULTS ...]
+    python -m benchmarks.hard_cases [RESULTS ...]
 
 Each figure is the lift in points on 1,000 unseen inputs, averaged over experiments and draws.
 """
@@ -9,9 +9,9 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-from public import experiments, sample
 
 import routerlab as rl
+from benchmarks.public import experiments, sample
 from routerlab.evaluation.lift import lift
 from routerlab.evaluation.trial import Trial, weight_grid
 

@@ -1,6 +1,6 @@
 """Route the prompts of kev_probes.yaml by criteria, with any kev, beside MiniLM similarity.
 
-python benchmarks/kev_routing.py [CHECKPOINT or URL] [--each] [--drift]
+python -m benchmarks.kev_routing [CHECKPOINT or URL] [--each] [--drift]
 """
 
 import argparse

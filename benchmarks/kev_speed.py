@@ -1,6 +1,6 @@
 """Time kev's routing request at Qwen3-0.6B's shape, beside kev's own default for a CPU.
 
-    python benchmarks/kev_speed.py [--repeats N]
+    python -m benchmarks.kev_speed [--repeats N]
 
 That default is float32 with eager attention, the adapter merged and no vocabulary head, in one
 packed pass. The weights are random, so this says nothing about accuracy, nor about which precision

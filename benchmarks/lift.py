@@ -1,13 +1,12 @@
 """Every router's lift, with its interval, on a sample of each experiment. Prints Markdown.
 
-python benchmarks/lift.py [RESULTS ...] [--inputs 2000] [--kev CHECKPOINT]
+python -m benchmarks.lift [RESULTS ...] [--inputs 2000] [--kev CHECKPOINT]
 """
 
 import argparse
 
-from public import experiments, sample
-
 import routerlab as rl
+from benchmarks.public import experiments, sample
 
 
 def main() -> None:

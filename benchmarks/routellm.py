@@ -1,6 +1,6 @@
 """RouteLLM's two measures for our routers, beside the best figures that it published.
 
-    python benchmarks/routellm.py [routellm-mmlu.parquet routellm-gsm8k.parquet]
+    python -m benchmarks.routellm [routellm-mmlu.parquet routellm-gsm8k.parquet]
 
 Inputs go to the strong model in the order of their predicted gain, each predicted in five folds by
 a router that has not seen it. APGR is the share of the gap between the two models that is
@@ -10,9 +10,9 @@ recovered, averaged over every share of strong calls; routing at random gets 0.5
 import sys
 
 import numpy as np
-from public import experiments
 
 import routerlab as rl
+from benchmarks.public import experiments
 
 PUBLISHED = {"routellm-mmlu": (0.603, 0.354), "routellm-gsm8k": (0.622, 0.336)}  # arXiv 2406.18665
 CAVEAT = (

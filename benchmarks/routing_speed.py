@@ -1,6 +1,6 @@
 """Routing and comparing, beside sentence-transformers with scikit-learn. Prints Markdown.
 
-    python benchmarks/routing_speed.py [RESULTS]
+    python -m benchmarks.routing_speed [RESULTS]
 
 Every contestant runs in a process of its own, in turn, for several rounds; medians are printed.
 """
@@ -70,9 +70,9 @@ def learn(name: str, folder: Path) -> dict[str, float]:
 
 def prepare(files: list[str], folder: Path) -> None:
     import numpy as np
-    from public import experiments, sample
 
     import routerlab as rl
+    from benchmarks.public import experiments, sample
     from routerlab.encoders import embed
 
     both = sample(next(iter(experiments(files).values())), TRAINING + NEW)
@@ -95,7 +95,10 @@ def medians(task: str, names: list[str], folder: Path) -> dict[str, dict[str, fl
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in names}
     for name in names * ROUNDS:
         empty_cache = {"ROUTERLAB_CACHE": tempfile.mkdtemp(dir=folder), "TQDM_DISABLE": "1"}
-        started, command = time.time(), [sys.executable, __file__, f"--{task}", name, folder]
+        started, command = (
+            time.time(),
+            [sys.executable, "-m", __spec__.name, f"--{task}", name, folder],
+        )
         run = json.loads(subprocess.check_output(command, env=os.environ | empty_cache))
         runs[name].append(run | {"answered": run.get("answered", started) - started})
     return {

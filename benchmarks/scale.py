@@ -1,6 +1,6 @@
 """`rl.compare` on large experiments with nothing cached, and what its approximations cost.
 
-python benchmarks/scale.py [RESULTS] [--sizes 10000 100000]
+python -m benchmarks.scale [RESULTS] [--sizes 10000 100000]
 """
 
 import argparse
@@ -14,9 +14,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from public import experiments, grown
 
 import routerlab as rl
+from benchmarks.public import experiments, grown
 from routerlab.evaluation.lift import lift
 from routerlab.evaluation.trial import Trial, weight_grid
 

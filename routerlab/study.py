@@ -161,11 +161,14 @@ class Study:
             self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)
         )
 
-    def serve(self, endpoints: Endpoints | None = None, port: int = 0) -> "Server":
-        """Serve the working point from this process, until `.stop()` or the end of a `with`."""
+    def serve(self, endpoints: Endpoints | None = None, port: int = 0, **settings: Any) -> "Server":
+        """Serve the working point from this process, until `.stop()` or the end of a `with`.
+
+        `settings` are keys of the config. No records are kept unless `records=` names a file.
+        """
         from routerlab.serve.background import serve_in_background
 
-        return serve_in_background(self.router(), endpoints, port)
+        return serve_in_background(self.router(), endpoints, port, **settings)
 
     def __repr__(self) -> str:
         return str(self.verdict)

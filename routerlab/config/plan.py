@@ -8,18 +8,13 @@ from typing import Any, TypeAlias
 from yarl import URL
 
 from routerlab.config.schema import Config
-from routerlab.config.urls import is_remote, web_url
 from routerlab.errors import RouterlabError
 from routerlab.routers.policy import Policy
+from routerlab.urls import USUAL_KEYS, is_remote, web_url
 
 # By model: a base URL, or a mapping of route keys.
 Endpoints: TypeAlias = Mapping[str, str | Mapping[str, Any]]
 
-USUAL_KEYS = {
-    "https://api.anthropic.com": "ANTHROPIC_API_KEY",
-    "https://api.openai.com": "OPENAI_API_KEY",
-    "https://openrouter.ai": "OPENROUTER_API_KEY",
-}
 SECRET_PARAMETER = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
 
 

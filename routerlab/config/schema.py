@@ -13,8 +13,8 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 from yarl import URL
 
-from routerlab.config.urls import is_remote, shown, web_url
 from routerlab.errors import RouterlabError
+from routerlab.urls import is_remote, shown, web_url
 
 
 def _variable_name(name: str) -> str:

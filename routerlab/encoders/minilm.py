@@ -34,8 +34,9 @@ class MiniLM:
         self._tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        self._read(WEIGHTS)  # only to check them: a session given bytes would keep a copy
         self._session = onnxruntime.InferenceSession(
-            self._read(WEIGHTS), options, providers=["CPUExecutionProvider"]
+            self._files[WEIGHTS], options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:

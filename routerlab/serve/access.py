@@ -6,9 +6,9 @@ import os
 from collections.abc import Mapping
 
 from routerlab.config.schema import Config
-from routerlab.config.urls import is_loopback, web_url
 from routerlab.errors import RouterlabError
 from routerlab.serve.refusal import Refusal
+from routerlab.urls import is_loopback, web_url
 
 KEY_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-project")
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from routerlab.config.schema import Config
-from routerlab.config.urls import is_remote, web_url
 from routerlab.errors import RouterlabError
 from routerlab.kev import Kev
 from routerlab.kev.conversation import ConversationState, conversation_state
@@ -18,6 +17,7 @@ from routerlab.serve.decide import Question
 from routerlab.serve.judging import RATING_QUESTIONS
 from routerlab.serve.protocols import MESSAGES, Json, billed, dig, within
 from routerlab.serve.turns import earlier_turns, sketch
+from routerlab.urls import is_remote, web_url
 
 if TYPE_CHECKING:
     from routerlab.routers.base import Router

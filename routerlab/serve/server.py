@@ -7,10 +7,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from routerlab.config.schema import Config, Route
-from routerlab.config.urls import is_remote, shown, web_url
 from routerlab.errors import RouterlabError
 from routerlab.records.store import default_path
 from routerlab.serve.decider import Decider
+from routerlab.urls import is_remote, shown, web_url
 
 LEAVES = "text leaves this machine"
 

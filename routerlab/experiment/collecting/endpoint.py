@@ -16,15 +16,10 @@ from routerlab.experiment.collecting.store import Call
 from routerlab.experiment.costs import CHARACTERS_PER_TOKEN
 from routerlab.experiment.inputs import as_builtin
 from routerlab.experiment.prices import FORMS, Price, given_price, list_price
+from routerlab.urls import OPENAI, USUAL_KEYS, is_remote, web_url
 
 Messages: TypeAlias = list[Mapping[str, Any]]
 KEYS = ("target", "model", "api_key_env", "price", "request")
-OPENAI = "https://api.openai.com"
-USUAL_KEYS = {
-    OPENAI: "OPENAI_API_KEY",
-    "https://api.anthropic.com": "ANTHROPIC_API_KEY",
-    "https://openrouter.ai": "OPENROUTER_API_KEY",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +38,7 @@ class Endpoint:
                 f"The model {name!r} has the key {min(unknown)!r}. Use {', '.join(KEYS)}. An API "
                 "key goes in an environment variable, which api_key_env names."
             )
-        try:
-            url = URL(str(keys.get("target")).strip())
-        except ValueError:
-            url = URL()
-        if url.scheme not in ("http", "https") or not url.host:
+        if (url := web_url(str(keys.get("target")))) is None:
             raise RouterlabError(
                 f"The model {name!r} needs a base URL, such as 'http://localhost:11434/v1', alone "
                 "or under the key 'target'."
@@ -82,7 +73,7 @@ class Endpoint:
 
     @property
     def local(self) -> bool:
-        return self.url.host in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+        return not is_remote(self.url)
 
     @cached_property
     def client(self) -> openai.OpenAI:

@@ -4,6 +4,13 @@ import ipaddress
 
 from yarl import URL
 
+OPENAI = "https://api.openai.com"
+USUAL_KEYS = {
+    OPENAI: "OPENAI_API_KEY",
+    "https://api.anthropic.com": "ANTHROPIC_API_KEY",
+    "https://openrouter.ai": "OPENROUTER_API_KEY",
+}
+
 
 def web_url(text: str) -> URL | None:
     try:
