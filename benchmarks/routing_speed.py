@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROUNDS, TRAINING, NEW = 3, 2000, 300
+ROUNDS, TRAINING, NEW = 2, 2000, 200
 PEER_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -23,12 +23,15 @@ def peer_router(folder: Path) -> Callable[[str], object]:
     import numpy as np
     from sentence_transformers import SentenceTransformer
     from sklearn.neighbors import KNeighborsRegressor
+    from threadpoolctl import threadpool_limits
 
     saved, model = (
         np.load(folder / "peer.npz"),
         SentenceTransformer(PEER_MODEL, local_files_only=True),
     )
-    knn = KNeighborsRegressor(100, metric="cosine").fit(saved["vectors"], saved["score"])
+    # The peer at its best: unit vectors need no cosine, and BLAS threads would fight torch's.
+    threadpool_limits(1, "blas")
+    knn = KNeighborsRegressor(100, algorithm="brute").fit(saved["vectors"], saved["score"])
     return lambda text: knn.predict(model.encode([text])).argmax()
 
 
@@ -73,7 +76,7 @@ def prepare(files: list[str], folder: Path) -> None:
 
     import routerlab as rl
     from benchmarks.public import experiments, sample
-    from routerlab.encoders import embed
+    from routerlab.encoders import DEFAULT_ENCODER, embed
 
     both = sample(next(iter(experiments(files).values())), TRAINING + NEW)
     order = np.random.default_rng(1).permutation(len(both))
@@ -82,12 +85,12 @@ def prepare(files: list[str], folder: Path) -> None:
     texts = {
         "a few words": [" ".join(text.split()[:8]) for text in new],
         "as they come": new,
-        "20,000 characters": [" ".join(new[start:])[:20_000] for start in range(40)],
+        "20,000 characters": [" ".join(new[start:])[:20_000] for start in range(20)],
     }
     (folder / "texts.json").write_text(json.dumps(texts))
     rl.save_router(rl.KNNRouter(k=100).fit(training), folder / "knn")
     rl.save_router(rl.BlendRouter().fit(training), folder / "blend")
-    vectors = embed(PEER_MODEL, training.texts.tolist(), cache=True)
+    vectors = embed(DEFAULT_ENCODER, training.texts.tolist(), cache=True)
     np.savez(folder / "peer.npz", vectors=vectors, score=training.score)
 
 

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import routerlab as rl
 from routerlab.cache import cached
-from routerlab.encoders import DEFAULT_ENCODER, embed, minilm
+from routerlab.encoders import DEFAULT_ENCODER, embed, load_encoder, minilm
 from tests.samples import EASY, HARD, texts, two_topics
 
 FULL_PRECISION = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,6 +22,12 @@ def test_a_vector_is_the_same_alone_in_a_batch_and_from_the_cache():
     alone = np.vstack([embed(DEFAULT_ENCODER, [text], cache=False) for text in sample])
     for cache in (False, True, True):
         assert np.array_equal(embed(DEFAULT_ENCODER, sample, cache=cache), alone)
+
+
+@given(st.text(min_size=1, max_size=40), st.integers(1, 200))
+def test_the_shortcut_for_long_texts_changes_no_token(phrase, times):
+    encoder, text = load_encoder(DEFAULT_ENCODER), f"{phrase} unbelievably " * times
+    assert encoder._ids(text) == encoder._tokenizer.encode(text[: minilm.MAX_CHARACTERS]).ids
 
 
 def test_another_encoder_routes():

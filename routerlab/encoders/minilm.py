@@ -21,7 +21,7 @@ CHECKSUMS = {
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
 MAX_TOKENS = 256
-MAX_CHARACTERS = 32 * MAX_TOKENS  # spares tokenizing a megabyte to keep its first page
+USUAL_CHARACTERS, MAX_CHARACTERS = 6 * MAX_TOKENS, 32 * MAX_TOKENS  # to fill those tokens
 
 
 class MiniLM:
@@ -61,8 +61,16 @@ class MiniLM:
             )
         return content
 
+    def _ids(self, text: str) -> list[int]:
+        """The first tokens, without tokenizing a megabyte to keep its first page."""
+        if len(text) > USUAL_CHARACTERS:
+            ids: list[int] = self._tokenizer.encode(text[:USUAL_CHARACTERS].rpartition(" ")[0]).ids
+            if len(ids) == MAX_TOKENS:
+                return ids
+        return list(self._tokenizer.encode(text[:MAX_CHARACTERS]).ids)
+
     def _encode_one(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._tokenizer.encode(text[:MAX_CHARACTERS]).ids], np.int64)
+        ids = np.array([self._ids(text)], np.int64)
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
