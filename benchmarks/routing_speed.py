@@ -64,6 +64,11 @@ def route(name: str, folder: Path) -> dict[str, float]:
 def learn(name: str, folder: Path) -> dict[str, float]:
     import routerlab as rl
 
+    if name == "command":
+        started, results = time.perf_counter(), folder / "results.parquet"
+        command = [sys.executable, "-m", "routerlab", results, "--export", folder / "exported"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return {"seconds": time.perf_counter() - started}
     experiment = rl.load_experiment(folder / "results.parquet")
     work = contestant(name, folder) if name == "embed" else None
     started = time.perf_counter()
@@ -136,9 +141,11 @@ def main() -> None:
             )
         usual = (routed[name]["as they come"] for name in ("blend", "embed"))
         row("blend's decision, against the peer's embedding alone", *usual, "ms")
-        learned = medians("learn", ["compare", "embed"], folder)
+        learned = medians("learn", ["compare", "command", "embed"], folder)
         seconds = (learned[name]["seconds"] for name in ("compare", "embed"))
         row(f"`rl.compare` on {TRAINING:,} inputs, against embedding them", *seconds, "s")
+        seconds = (learned[name]["seconds"] for name in ("command", "embed"))
+        row("The command, from start to export, against the same", *seconds, "s")
 
 
 if __name__ == "__main__":

@@ -53,12 +53,12 @@ def reach_verdict(comparison: Comparison) -> Verdict:
         helps = False
         advice = "Too many results are missing to tell: they could reverse the verdict."
     elif helps:
-        advice = _how_to_route(comparison, figures)
+        advice = _how_to_route(comparison, figures, ceiling)
     else:
         advice = _why_not(comparison, lift, fixed)
     budgets = "budgets" if ceiling == np.inf else f"budgets up to {money(ceiling)} per input"
     reasons = (
-        f"{_against_best(figures.best)} Against the best random mix of fixed models it gains "
+        f"{_against_best(comparison.point, figures.best)} Against the best random mix of fixed models it gains "
         f"{gain(lift)}, averaged over {budgets}."
     )
     return Verdict(helps, advice, reasons, comparison.experiment.notes, lift, figures)
@@ -78,7 +78,11 @@ def _gain(comparison: Comparison) -> _Gain:
     return next((each for each in lower if each.lift.low > 0), overall)
 
 
-def _how_to_route(comparison: Comparison, figures: Figures) -> str:
+def _how_to_route(comparison: Comparison, figures: Figures, ceiling: float) -> str:
+    if figures.cost.value > ceiling:
+        return (
+            f"Route only on a budget under {money(ceiling)} per input: above it no gain is shown."
+        )
     best = figures.best
     if best.score.low > 0 or best.saving is None or best.saving.value > WORTHWHILE_SAVING:
         return "Route."
@@ -109,12 +113,12 @@ def _why_not(comparison: Comparison, lift: Interval, fixed: int) -> str:
     return f"Too few inputs to tell: about {more:,} more{each}. Until then, {alone}"
 
 
-def _against_best(best: Versus) -> str:
+def _against_best(point: Point, best: Versus) -> str:
     if best.matches and not best.separated:
         standing = f"matches {best.model}'s score, within {100 * MARGIN:.0f} points,"
     else:
         standing = f"scores {gain(best.score)} against {best.model}, the best fixed model,"
-    return f"The router {standing} at {saving(best)}."
+    return f"The router ({point.setting}) {standing} at {saving(best)}."
 
 
 def _matches(trial: Trial, model: int, other: int) -> bool:

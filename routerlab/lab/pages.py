@@ -16,6 +16,7 @@ from routerlab.evaluation.working_point import WorkingPoint
 from routerlab.lab.learning import learning_chart
 
 ROWS_SHOWN = 12
+EXCERPT = 240
 STYLE = Markup(f"<style>{(files(__package__) / 'templates/style.css').read_text('utf-8')}</style>")
 
 TEMPLATES = jinja2.Environment(
@@ -28,6 +29,15 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {
     name: getattr(wording, name) for name in ("money", "points", "signed", "gain", "saving")
 }
+
+
+def _excerpt(text: str) -> str:
+    """Both ends of a long text, as its start is often an instruction that others share."""
+    half = EXCERPT // 2
+    return text if len(text) <= EXCERPT else f"{text[:half]} … {text[-half:]}"
+
+
+TEMPLATES.filters["excerpt"] = _excerpt
 
 
 def render(template: str, **values: Any) -> Markup:

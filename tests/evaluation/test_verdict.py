@@ -38,6 +38,7 @@ HARD = np.arange(300) % 2
     [
         ([0.9 - 0.4 * HARD, 0.9, 0.905], [1, 10, 1000], "Route."),
         ([0.9 - 0.4 * HARD, 0.5 + 0.4 * HARD, 0.885, 0.9], [1, 2, 10, 1000], "Route."),
+        ([0.8 - 0.4 * HARD, 0.8, 0.95], [1, 10, 1000], "Route only on a budget under $10 "),
         ([0.8 - 0.7 * HARD, 0.95], [1, 10], "Route only on a budget, such as $5.5"),
         ([1, 0], [1, 10], "Do not route: use model-00 alone."),
         ([HARD, HARD], [1, 10], "Do not route: use model-00 alone."),
