@@ -58,8 +58,8 @@ def reach_verdict(comparison: Comparison) -> Verdict:
         advice = _why_not(comparison, lift, fixed)
     budgets = "budgets" if ceiling == np.inf else f"budgets up to {money(ceiling)} per input"
     reasons = (
-        f"{_against_best(comparison.point, figures.best)} Against the best random mix of fixed models it gains "
-        f"{gain(lift)}, averaged over {budgets}."
+        f"{_against_best(comparison.point, figures.best)} Against the best random mix of fixed "
+        f"models it gains {gain(lift)}, averaged over {budgets}."
     )
     return Verdict(helps, advice, reasons, comparison.experiment.notes, lift, figures)
 
