@@ -50,6 +50,7 @@ bench: browser peers
 	$(BIN)/python -m benchmarks.endpoint_speed
 	$(BIN)/python -m benchmarks.kev_speed
 	$(BIN)/python -m benchmarks.explorer_speed $(RESULTS)
+	$(BIN)/python -m benchmarks.features $(RESULTS)
 	$(BIN)/python -m benchmarks.scale $(RESULTS)
 
 # Pins what .venv holds. Run it after installing or upgrading a dependency there.
