@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from routerlab.config.export import Export, save_router
+from routerlab.config.plan import Endpoints
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.duel import Duel, duel
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
     from routerlab.lab.explorer import Explorer
     from routerlab.serve.background import Server
-
-Endpoints = Mapping[str, str | Mapping[str, Any]]
 
 
 def compare(

@@ -58,10 +58,13 @@ class Comparison:
         """For each router, the point that would be chosen if it were the only one."""
         points = {}
         for name, candidate in self.candidates.items():
+            if name == self.point.setting.name:
+                points[name] = self.point
+                continue
             own = {s: held for s, held in self.held_out.items() if s.name == name}
             usual = Setting(name, candidate.router.k)
             points[name] = choose_point(self.trial, own, usual, self.weights)
-        return points | {self.point.setting.name: self.point}
+        return points
 
     def router(self, point: Point) -> Router[Any]:
         name, k = point.setting

@@ -57,14 +57,14 @@ class HeldOut:
 
 def assign_folds(experiment: Experiment) -> Positions:
     """Each input's fold. A group is never split."""
-    names, group = np.unique(experiment.groups, return_inverse=True)
-    if len(names) < MIN_GROUPS:
+    groups = experiment.shuffled_groups()
+    if (count := groups.max() + 1) < MIN_GROUPS:
         raise RouterlabError(
-            f"The {len(experiment):,} inputs fall into only {len(names)} groups, counting equal "
+            f"The {len(experiment):,} inputs fall into only {count} groups, counting equal "
             f"texts as one, and a router needs {MIN_GROUPS} to be tested on groups it has not "
             "seen. Add different inputs, or rename the `group` column if it is only a label."
         )
-    return np.random.default_rng(0).permutation(len(names))[group] % FOLDS
+    return groups % FOLDS
 
 
 class Candidate:

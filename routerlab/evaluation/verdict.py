@@ -1,7 +1,6 @@
 """Whether to route, in plain words."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -41,15 +40,10 @@ class Verdict:
         return replace(self, notes=(note, *self.notes))
 
 
-class _Gain(NamedTuple):
-    lift: Interval
-    ceiling: float = np.inf  # the highest budget that it is averaged to
-
-
 def reach_verdict(comparison: Comparison) -> Verdict:
     (lift, ceiling), figures = _gain(comparison), comparison.figures(comparison.point)
     helps, fixed = lift.low > 0, _cheapest_match(comparison.trial)
-    if _could_reverse(comparison, _Gain(lift, ceiling), fixed):
+    if _could_reverse(comparison, lift, ceiling, fixed):
         helps = False
         advice = "Too many results are missing to tell: they could reverse the verdict."
     elif helps:
@@ -64,18 +58,19 @@ def reach_verdict(comparison: Comparison) -> Verdict:
     return Verdict(helps, advice, reasons, comparison.experiment.notes, lift, figures)
 
 
-def _gain(comparison: Comparison) -> _Gain:
-    """Lift over all budgets, unless it shows only below some model's cost.
+def _gain(comparison: Comparison) -> tuple[Interval, float]:
+    """Lift, and the highest budget that it is averaged to.
 
-    One very dear model would otherwise drown a gain among the cheaper ones.
+    That is infinity unless lift shows only below some model's cost. One very dear model would
+    otherwise drown a gain among the cheaper ones.
     """
     curve = comparison.nested.curve
-    overall = _Gain(comparison.lift(curve))
-    if overall.lift.low > 0:
-        return overall
-    ceilings = comparison.trial.mix.cost[-2:0:-1].tolist()
-    lower = (_Gain(comparison.lift(curve, ceiling), ceiling) for ceiling in ceilings)
-    return next((each for each in lower if each.lift.low > 0), overall)
+    overall = comparison.lift(curve)
+    if overall.low <= 0:
+        for ceiling in comparison.trial.mix.cost[-2:0:-1].tolist():
+            if (lower := comparison.lift(curve, ceiling)).low > 0:
+                return lower, ceiling
+    return overall, np.inf
 
 
 def _how_to_route(comparison: Comparison, figures: Figures, ceiling: float) -> str:
@@ -130,10 +125,10 @@ def _cheapest_match(trial: Trial) -> int:
     return next((m for m in range(trial.best) if _matches(trial, m, trial.best)), trial.best)
 
 
-def _could_reverse(comparison: Comparison, found: _Gain, fixed: int) -> bool:
-    if found.lift.low > 0:
-        return any(lift <= 0 for lift, _ in extreme_cases(comparison, found.ceiling))
+def _could_reverse(comparison: Comparison, found: Interval, ceiling: float, fixed: int) -> bool:
+    if found.low > 0:
+        return any(lift <= 0 for lift, _ in extreme_cases(comparison, ceiling))
     return any(
-        lift > max(WORTHWHILE_LIFT, found.lift.high) or score.max() - score[fixed] > MARGIN
-        for lift, score in extreme_cases(comparison, found.ceiling, by_oracle=True)
+        lift > max(WORTHWHILE_LIFT, found.high) or score.max() - score[fixed] > MARGIN
+        for lift, score in extreme_cases(comparison, ceiling, by_oracle=True)
     )

@@ -48,6 +48,11 @@ class Experiment:
             groups=self.groups[inputs],
         )
 
+    def shuffled_groups(self) -> NDArray[np.intp]:
+        """Each input's group, numbered from 0 in a random order that is the same every time."""
+        names, group = np.unique(self.groups, return_inverse=True)
+        return np.random.default_rng(0).permutation(len(names))[group]
+
     def reprice(self, prices: Prices = "list") -> "Experiment":
         """The same results at other prices: by default, today's list prices.
 

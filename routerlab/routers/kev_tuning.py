@@ -35,9 +35,7 @@ def fine_tune(
 ) -> tuple[Kev, Tuning]:
     from routerlab.kev.tuned import tuned
 
-    names, group = np.unique(experiment.groups, return_inverse=True)
-    turn = np.random.default_rng(0).permutation(len(names))[group]
-    aside = turn % GROUPS_PER_ONE_ASIDE == 1
+    aside = experiment.shuffled_groups() % GROUPS_PER_ONE_ASIDE == 1
     requests = [
         request
         for text, scores in zip(texts[~aside], experiment.score[~aside], strict=True)

@@ -16,7 +16,6 @@ from routerlab.errors import RouterlabError
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast, PlainChoice
 from routerlab.routers.policy import Estimates, Floats
-from routerlab.text import RoutingText
 
 if TYPE_CHECKING:
     from routerlab.experiment import Experiment
@@ -43,7 +42,6 @@ class OwnRouter(Router[Texts]):
 
     def learn_text(self, experiment: "Experiment") -> Texts:
         # It is fitted on the experiment's texts as they are, so it is asked about the same.
-        self.text = RoutingText()
         return experiment.texts
 
     def describe(self, texts: Sequence[str], *, cache: bool) -> Texts:
