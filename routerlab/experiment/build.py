@@ -1,6 +1,7 @@
 """From a table of results to a checked grid."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def repriced(experiment: Experiment, prices: Prices) -> Experiment:
         # A failed call that was scored keeps its score, and any other stays missing.
         scored = (rows["error"].notna() & rows["score"].notna()).any()
         rows = settle_failures(rows, "fail" if scored else "missing")[0]
-    fresh = _grid(rows, experiment.source_notes)
+    fresh = replace(_grid(rows, experiment.source_notes), endpoints=experiment.endpoints)
     if len(experiment) + experiment.left_out == before["id"].nunique():
         return fresh
     return fresh.take(np.flatnonzero(pd.Index(fresh.ids).isin(experiment.ids)))

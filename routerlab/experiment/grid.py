@@ -1,8 +1,8 @@
 """An experiment: what every model scored and cost on every input."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,9 @@ class Experiment:
     notes: tuple[str, ...]  # what loading did that the user should know
     rows: pd.DataFrame  # every result that was read, those of incomplete inputs too
     source_notes: tuple[str, ...] = ()  # those of the notes that hold at any price
+    # How to reach each model and its price, where `collect` or `prices=` said so. `export` starts
+    # from it.
+    endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)

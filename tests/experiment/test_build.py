@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +115,10 @@ def test_the_example_is_complete_and_says_that_its_prices_are_assumed():
     example = rl.load_example()
     assert example.score.shape == (600, 3)
     assert example.notes == ("Costs are estimated at assumed prices.",)
+
+
+def test_endpoints_survive_taking_and_repricing():
+    endpoints = {"small": {"base_url": "http://localhost:1/v1"}}
+    experiment = replace(rl.load_experiment(two_topics(10)), endpoints=endpoints)
+    assert experiment.take(np.arange(9)).endpoints == endpoints
+    assert experiment.reprice({"small": 0}).endpoints == endpoints
