@@ -12,6 +12,7 @@ from routerlab.experiment import Experiment
 from routerlab.parallel import each
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast
+from routerlab.routers.own import OwnRouter
 from routerlab.routers.policy import Positions
 
 FOLDS = 5
@@ -76,7 +77,11 @@ class Candidate:
         self.name, self.router, self.experiment, self.fold = name, router, experiment, fold
         self.folds: list[int] = np.unique(fold).tolist()
         self.features = router.learn_text(experiment)
-        router.learn(self.features, experiment)
+        # Without the rows of incomplete inputs, as the verdict tries the router on those.
+        complete = experiment.take(np.arange(len(experiment)))
+        if isinstance(router, OwnRouter):
+            router.check_forgets(complete, self.training([0]), np.flatnonzero(fold == 0))
+        router.learn(self.features, complete)
         self.left_out = self._left_out(router)  # what this very router does, if that can be told
         self._by_folds: dict[frozenset[int], dict[int, Part]] = {}
         if not self.left_out:

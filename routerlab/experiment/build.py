@@ -39,25 +39,25 @@ def build_experiment(
 
 
 def repriced(experiment: Experiment, prices: Prices) -> Experiment:
-    before = experiment.rows.astype({"input": "str"})
-    rows = with_costs(before, prices)
+    rows = with_costs(experiment.rows.astype({"input": "str"}), prices)
     if "error" in rows:
         # A failed call that was scored keeps its score, and any other stays missing.
         scored = (rows["error"].notna() & rows["score"].notna()).any()
         rows = settle_failures(rows, "fail" if scored else "missing")[0]
-    fresh = replace(_grid(rows, experiment.source_notes), endpoints=experiment.endpoints)
-    if len(experiment) + experiment.left_out == before["id"].nunique():
-        return fresh
-    return fresh.take(np.flatnonzero(pd.Index(fresh.ids).isin(experiment.ids)))
+    # A part that was taken from an experiment may be smaller than one that can be loaded.
+    fresh = _grid(rows, experiment.source_notes, min(MIN_INPUTS, len(experiment)))
+    return replace(fresh, endpoints=experiment.endpoints)
 
 
-def _grid(rows: pd.DataFrame, source_notes: tuple[str, ...]) -> Experiment:
+def _grid(
+    rows: pd.DataFrame, source_notes: tuple[str, ...], min_inputs: int = MIN_INPUTS
+) -> Experiment:
     inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
     cells = rows.pivot(index="id", columns="model", values=["score", "cost"]).loc[inputs.index]
     score, cost = pd.DataFrame(cells["score"]), pd.DataFrame(cells["cost"])
     lacking = score.isna() | cost.isna()
     complete = ~lacking.any(axis="columns")
-    _check_size(score, cost, int(complete.sum()), source_notes)
+    _check_size(score, cost, int(complete.sum()), min_inputs, source_notes)
 
     models = cost[complete].mean().sort_values(kind="stable").index
     missing = {str(model): int(count) for model, count in lacking.sum().items() if count}
@@ -123,14 +123,14 @@ def _average_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]
 
 
 def _check_size(
-    score: pd.DataFrame, cost: pd.DataFrame, complete: int, notes: tuple[str, ...]
+    score: pd.DataFrame, cost: pd.DataFrame, complete: int, min_inputs: int, notes: tuple[str, ...]
 ) -> None:
     if len(score.columns) < MIN_MODELS:
         raise RouterlabError(
             f"Routing needs at least {MIN_MODELS} models, and the results hold only "
             f"{score.columns[0]!r}. Add another model's results on the same inputs."
         )
-    if complete >= MIN_INPUTS:
+    if complete >= min_inputs:
         return
     gaps = [
         f" {model!r} has no {what} for {count:,} of the {len(score):,} inputs."
@@ -140,7 +140,7 @@ def _check_size(
     ]
     remedy = "Fill these in, or choose models with models=[...]." if gaps else "Add inputs."
     raise RouterlabError(
-        f"Routing needs at least {MIN_INPUTS} inputs with a score and a cost for every model, and "
+        f"Routing needs at least {min_inputs} inputs with a score and a cost for every model, and "
         f"the results hold {complete}.{''.join(gaps)} {' '.join([*notes, remedy])}"
     )
 

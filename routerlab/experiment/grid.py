@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from routerlab.experiment.costs import cost_notes
 from routerlab.experiment.prices import Prices
 
 # Starts the name of a column that holds the model that a router chose for each input.
@@ -41,14 +42,25 @@ class Experiment:
         return len(self.ids)
 
     def take(self, inputs: NDArray[np.intp]) -> Self:
-        """The same experiment on the inputs at these positions."""
+        """Return the experiment on the inputs at these positions, with no trace of the others.
+
+        A router is fitted on such a part and tested on the rest. So the part shares no memory with
+        the whole, and drops the notes and counts that describe the whole.
+        """
+        positions = np.arange(len(self))[inputs]  # a slice would give views of the whole arrays
+        rows = _detached(self.rows[self.rows["id"].isin(self.ids[positions])])
         return replace(
             self,
-            ids=self.ids[inputs],
-            texts=self.texts[inputs],
-            score=self.score[inputs],
-            cost=self.cost[inputs],
-            groups=self.groups[inputs],
+            ids=self.ids[positions],
+            texts=self.texts[positions],
+            score=self.score[positions],
+            cost=self.cost[positions],
+            groups=self.groups[positions],
+            missing={},
+            left_out=0,
+            notes=cost_notes(rows),
+            rows=rows,
+            source_notes=(),
         )
 
     def shuffled_groups(self) -> NDArray[np.intp]:
@@ -97,3 +109,17 @@ class Experiment:
         size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."
         table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
         return "\n".join([size, *self.notes, "", table])
+
+
+def _detached(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return some rows of a table without what they still hold of its other rows."""
+    rows = rows.reset_index(drop=True)
+    rows.attrs = {}
+    for name, column in rows.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            rows[name] = column.cat.remove_unused_categories()
+        elif column.dtype == object:
+            # An array in a cell can be a view of one that holds the whole column.
+            cells = [cell.copy() if isinstance(cell, np.ndarray) else cell for cell in column]
+            rows[name] = pd.Series(cells, dtype=object)
+    return rows

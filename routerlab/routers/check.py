@@ -8,7 +8,7 @@ import numpy as np
 from routerlab.errors import RouterlabError
 from routerlab.experiment import Experiment, load_example
 from routerlab.routers.base import Router
-from routerlab.routers.own import as_router
+from routerlab.routers.own import SAME_ANSWER, as_router, comparable_answers
 from routerlab.routers.policy import Floats
 
 AWKWARD_TEXTS = ["", " ", "?", "数学の質問です 🙂", "<b>{x}</b>\n%s\0", "word " * 20_000]
@@ -50,12 +50,8 @@ def check_router(router: object, experiment: Experiment | None = None) -> None:
 
 
 def _answers(router: Router[Any], texts: list[str]) -> Floats:
-    forecast = router.forecast(router.read(texts))
-    if not router.weighted:
-        return forecast.choose(0.0)[:, None].astype(float)
-    score, cost = forecast.estimates
-    return np.hstack([score, cost / (router.policy.cost.max() or 1.0)])
+    return comparable_answers(router, router.read(texts))
 
 
 def _same(ours: Floats, theirs: Floats) -> bool:
-    return np.allclose(ours, theirs, atol=1e-4)
+    return np.allclose(ours, theirs, atol=SAME_ANSWER)

@@ -7,6 +7,7 @@ and costs, each shaped texts x `experiment.models`. A router with `predict(texts
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,17 +16,28 @@ from numpy.typing import NDArray
 from routerlab.errors import RouterlabError
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast, PlainChoice
-from routerlab.routers.policy import Estimates, Floats
+from routerlab.routers.policy import Estimates, Floats, Positions
 
 if TYPE_CHECKING:
     from routerlab.experiment import Experiment
 
 Texts = NDArray[np.object_]
 
+SAME_ANSWER = 1e-4  # the largest difference between two estimates that counts as rounding
+
 
 def as_router(router: object) -> Router[Any]:
     """A copy to fit, so that the caller's router is left as it was."""
     return copy.copy(router) if isinstance(router, Router) else OwnRouter(router)
+
+
+def comparable_answers(router: Router[Any], features: Any) -> Floats:
+    """Return a row per text of what a router predicts, with costs on the scale of scores."""
+    forecast = router.forecast(features)
+    if not router.weighted:
+        return forecast.choose(0.0)[:, None].astype(float)
+    score, cost = forecast.estimates
+    return np.hstack([score, cost / (router.policy.cost.max() or 1.0)])
 
 
 class OwnRouter(Router[Texts]):
@@ -48,10 +60,41 @@ class OwnRouter(Router[Texts]):
         return np.array(texts, object)
 
     def learn(self, features: Texts, experiment: "Experiment") -> Self:
+        return self._fit_in_turn([experiment])
+
+    def check_forgets(self, whole: "Experiment", training: Positions, held_out: Positions) -> None:
+        """Refuse a router whose copies know results that they were not fitted on.
+
+        Each fold fits a deep copy. That does not clear a class attribute, a global, a file, or
+        what the router had learned before it was given to `compare`.
+        """
+
+        def answers_after(*earlier: "Experiment") -> Floats:
+            router = copy.copy(self)._fit_in_turn([*earlier, whole.take(training)])
+            return comparable_answers(router, whole.texts[held_out])
+
+        rows = whole.rows.assign(score=1 - whole.rows["score"], cost=2 * whole.rows["cost"])
+        altered = replace(whole, score=1 - whole.score, cost=2 * whole.cost, rows=rows)
+        at_first, after_altered = answers_after(), answers_after(altered)
+        if np.allclose(at_first, after_altered, atol=SAME_ANSWER):
+            return
+        # An earlier fit changes its answers, or they are random. Both are harmless, unless a new
+        # copy answers like one that was shown the held-out results.
+        after_truth, new_copy = answers_after(whole), answers_after()
+        effect = np.abs(after_truth - after_altered).mean()
+        if np.abs(after_truth - new_copy).mean() <= effect / 10:
+            raise RouterlabError(
+                f"{self.class_name} remembers results from an earlier fit, so it cannot be tested "
+                "on unseen inputs. Make fit start afresh, and keep what it learns on `self`, not "
+                "in the class, a global or a file."
+            )
+
+    def _fit_in_turn(self, experiments: Sequence["Experiment"]) -> Self:
         self.own = copy.deepcopy(self._unfitted)
-        if self.own.fit(experiment) is not self.own:
-            raise RouterlabError(f"{self.class_name}.fit must end with `return self`.")
-        return super().learn(features, experiment)
+        for experiment in experiments:
+            if self.own.fit(experiment) is not self.own:
+                raise RouterlabError(f"{self.class_name}.fit must end with `return self`.")
+        return super().learn(experiments[-1].texts, experiments[-1])
 
     def forecast(self, features: Texts) -> Forecast:
         texts = features.tolist()
