@@ -117,7 +117,8 @@ class Tables:
 def _frame(kind: type[Row], rows: list[Row]) -> pd.DataFrame:
     hints = get_type_hints(kind).items()
     dtypes = {name: DTYPES[(get_args(hint) or [hint])[0]] for name, hint in hints}
-    frame = pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)
+    # Left to guess, pandas would make floats of a column of integers that has a null.
+    frame = pd.DataFrame(rows, columns=list(dtypes), dtype=object).astype(dtypes)
     if "time" not in frame:
         return frame
     frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True)

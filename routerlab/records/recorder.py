@@ -20,11 +20,15 @@ BYTES_A_ROW = 500
 
 
 class Recorder:
-    """Rows wait in memory until they can be written. Past a bound, new ones are dropped."""
+    """Keeps rows in memory until they can be written.
+
+    `dropped` is called for each request that is lost, because too many are waiting or because
+    SQLite refuses it.
+    """
 
     def __init__(self, path: Path, dropped: Callable[[], object]) -> None:
         self.path, self._dropped = path, dropped
-        self._rows: list[Row] = []
+        self._waiting: list[Sequence[Row]] = []  # each request's rows
         self._bytes = 0
         self._problem: str | None = None
         self._revisions: list[RevisionRow] = []
@@ -36,7 +40,7 @@ class Recorder:
 
     def begin(self, revision: RevisionRow, retention_days: float | None) -> None:
         with self._lock:
-            self._rows.append(revision)
+            self._waiting.append([revision])
             self._revisions.append(revision)
             self._retention_days, self._forget_at = retention_days, 0
 
@@ -47,7 +51,7 @@ class Recorder:
             if self._bytes + size > MOST_BYTES:
                 self._dropped()
             else:
-                self._rows += rows
+                self._waiting.append(rows)
                 self._bytes += size
 
     def health(self) -> dict[str, Any]:
@@ -66,25 +70,36 @@ class Recorder:
         try:
             self._flush()
             self._forget()
-        except RouterlabError as error:
+        except Exception as error:  # nothing may end this thread while the endpoint runs
+            # The message of an unforeseen error might quote a prompt.
+            problem = str(error) if isinstance(error, RouterlabError) else type(error).__name__
             if not self._problem:
-                log.warning("Records are waiting in memory: %s", error)
-            self._problem = str(error)
+                log.warning("Records are waiting in memory: %s", problem)
+            self._problem = problem
         else:
             self._problem = None
 
     def _flush(self) -> None:
         with self._lock:
-            rows, size = self._rows.copy(), self._bytes
-        if rows:
-            # A file that has been moved away took the revisions with it.
-            lost = [] if self.path.exists() else [r for r in self._revisions if r not in rows]
-            store.write(self.path, [*lost, *rows])
-            with self._lock:
-                del self._rows[: len(rows)]
-                self._bytes -= size
+            groups, size = self._waiting.copy(), self._bytes
+            revisions = [[revision] for revision in self._revisions]
+        if not groups:
+            return
+        # A file that has been moved away took the revisions with it.
+        lost = [] if self.path.exists() else [each for each in revisions if each not in groups]
+        refused = store.write_groups(self.path, [*lost, *groups])
+        with self._lock:
+            del self._waiting[: len(groups)]
+            self._bytes -= size
+        for _ in range(refused):
+            log.warning("SQLite refused the record of a request, so it is dropped.")
+            self._dropped()
 
     def _forget(self) -> None:
-        if (days := self._retention_days) and (now := time.time()) >= self._forget_at:
-            store.forget(self.path, self._revisions[-1].file, now - days * 86400)
-            self._forget_at = now + FORGET_EVERY_S
+        with self._lock:
+            days, now = self._retention_days, time.time()
+            if not days or now < self._forget_at:
+                return
+            serving = self._revisions[-1]
+        store.forget(self.path, serving, now - days * 86400)
+        self._forget_at = now + FORGET_EVERY_S

@@ -12,11 +12,14 @@ from typing import Any
 import platformdirs
 
 from routerlab.errors import RouterlabError
-from routerlab.records.rows import TABLES, VERSION, Row
+from routerlab.records.rows import TABLES, VERSION, RevisionRow, Row
 
 APPLICATION_ID = int.from_bytes(b"rlab")
 WRITER_PATIENCE_S, READER_PATIENCE_S = 2, 30
 ROWS_A_STATEMENT = 250
+MAX_NUMBER = 2**63 - 1
+# These come from what a row holds, so trying again cannot help.
+REFUSALS = (sqlite3.DataError, sqlite3.IntegrityError, OverflowError)
 
 
 def default_path() -> Path:
@@ -24,22 +27,38 @@ def default_path() -> Path:
 
 
 def write(path: Path, rows: Sequence[Row]) -> None:
+    """Write all of these rows, or none."""
+    if write_groups(path, [rows]):
+        raise RouterlabError(f"SQLite refuses a row for {path}. Check the length of its texts.")
+
+
+def write_groups(path: Path, groups: Sequence[Sequence[Row]]) -> int:
+    """Write each group of rows whole, and return how many groups SQLite refused.
+
+    A refusal is final and costs the other groups nothing. Trouble that may pass, such as a full
+    disk or a lock, raises `RouterlabError` with nothing written.
+    """
     with _writing(path) as file:
-        for kind, table in TABLES.items():
-            own, marks = [row for row in rows if type(row) is kind], ",?" * len(kind._fields)
-            # `executemany` would take the interpreter's lock from the event loop at every row.
-            for start in range(0, len(own), ROWS_A_STATEMENT):
-                batch = own[start : start + ROWS_A_STATEMENT]
-                values = ",".join([f"({marks[1:]})"] * len(batch))
-                file.execute(f"INSERT INTO {table} VALUES {values}", [*chain(*batch)])
+        if _try_insert(file, [*chain.from_iterable(groups)]):
+            return 0
+        return sum(not _try_insert(file, group) for group in groups)
 
 
-def forget(path: Path, config_file: str, before: float) -> None:
-    """Delete one config's old requests and all about them. Other configs may share the file."""
-    own = "SELECT id FROM revisions WHERE file = :file"
+def forget(path: Path, serving: RevisionRow, before: float) -> None:
+    """Delete the old requests of the config being served, and everything about them.
+
+    Other configs may share the records, and a request names only its revision. So a revision that
+    another config has also noted is left alone. A config with no file, as in `study.serve`, has no
+    known past, and owns only the revision that it is serving.
+    """
+    own = """
+        SELECT :revision UNION SELECT id FROM revisions WHERE file = :file AND file != ''
+        EXCEPT SELECT id FROM revisions WHERE file IS NOT :file
+    """
     old = f"FROM requests WHERE time < :before AND revision IN ({own})"
     kept = f"FROM requests WHERE rowid NOT IN (SELECT rowid {old}) AND conversation NOT NULL"
     ended = f"SELECT conversation {old} EXCEPT SELECT conversation {kept}"
+    values = {"before": before, "revision": serving.id, "file": _storable(serving.file)}
     with _writing(path) as file:
         file.execute("PRAGMA secure_delete = ON")
         for doomed in (
@@ -47,7 +66,7 @@ def forget(path: Path, config_file: str, before: float) -> None:
             f"FROM attempts WHERE request IN (SELECT id {old})",
             old,
         ):
-            file.execute(f"DELETE {doomed}", {"before": before, "file": config_file})
+            file.execute(f"DELETE {doomed}", values)
 
 
 def read(path: Path) -> dict[type[Row], list[Any]]:
@@ -70,6 +89,41 @@ def read(path: Path) -> dict[type[Row], list[Any]]:
             f"{path} cannot be read as records: {error}. Check the path, and that you may "
             "write to its folder, as SQLite needs to."
         ) from error
+
+
+def _try_insert(file: sqlite3.Connection, rows: Sequence[Row]) -> bool:
+    """Insert all the rows and return True, or none if SQLite refuses what one of them holds."""
+    file.execute("SAVEPOINT before_rows")
+    try:
+        for kind, table in TABLES.items():
+            _insert(file, table, [row for row in rows if type(row) is kind])
+        inserted = True
+    except REFUSALS:
+        file.execute("ROLLBACK TO before_rows")
+        inserted = False
+    file.execute("RELEASE before_rows")
+    return inserted
+
+
+def _insert(file: sqlite3.Connection, table: str, rows: Sequence[Row]) -> None:
+    # `executemany` would take the interpreter's lock from the event loop at every row.
+    for start in range(0, len(rows), ROWS_A_STATEMENT):
+        batch = rows[start : start + ROWS_A_STATEMENT]
+        row_marks = f"({','.join('?' * len(batch[0]))})"
+        values = [_storable(value) for row in batch for value in row]
+        file.execute(f"INSERT INTO {table} VALUES {','.join([row_marks] * len(batch))}", values)
+
+
+def _storable(value: object) -> str | float | None:
+    """Return a value as SQLite can hold it, so that an odd one does not cost a request its record.
+
+    A lone surrogate is spelled out as its escape. An impossible number becomes unknown.
+    """
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    if isinstance(value, int | float) and abs(value) <= MAX_NUMBER:
+        return value
+    return None
 
 
 @contextmanager
