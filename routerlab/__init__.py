@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from routerlab.audit import load_records as load_records
+    from routerlab.collecting.collect import collect as collect
+    from routerlab.collecting.judge import Judge as Judge
     from routerlab.config.export import load_router as load_router
     from routerlab.config.export import save_router as save_router
     from routerlab.errors import RouterlabError as RouterlabError
@@ -12,8 +14,6 @@ if TYPE_CHECKING:
     from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
-    from routerlab.experiment.collecting.judge import Judge as Judge
-    from routerlab.experiment.collecting.plan import collect as collect
     from routerlab.kev import Kev as Kev
     from routerlab.routers.blend import BlendRouter as BlendRouter
     from routerlab.routers.check import check_router as check_router
@@ -28,14 +28,14 @@ _HOMES = {
     "BlendRouter": "routers.blend",
     "Decision": "routers.forecast",
     "Experiment": "experiment",
-    "Judge": "experiment.collecting.judge",
+    "Judge": "collecting.judge",
     "KNNRouter": "routers.knn",
     "Kev": "kev",
     "KevRouter": "routers.kev",
     "RouterlabError": "errors",
     "Study": "study",
     "check_router": "routers.check",
-    "collect": "experiment.collecting.plan",
+    "collect": "collecting.collect",
     "compare": "study",
     "load_benchmark": "experiment",
     "load_example": "experiment",

@@ -1,5 +1,6 @@
 """A progress bar that stays out of sight when the work turns out to be short."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -10,3 +11,11 @@ def progress(items: Iterable[Item], label: str, total: int) -> Iterable[Item]:
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=label, total=total, delay=1, leave=False)
+
+
+def announce(message: str) -> None:
+    """Tell the user why nothing seems to happen, without breaking a progress bar."""
+    from tqdm.auto import tqdm
+
+    tqdm.write(message, file=sys.stderr)
+    sys.stderr.flush()

@@ -152,9 +152,10 @@ class Study:
     ) -> "Exported":
         """Save the working point for `python -m routerlab.serve`.
 
-        `endpoints` maps each model to a base URL, or to a mapping of route keys. A model left out
-        is found through an environment variable, which the result names. `with_encoder` copies
-        the encoder in, so that the folder serves on a machine with no network.
+        `endpoints` maps each model to a base URL, or to a mapping of route keys. After `collect`
+        it is not needed. Otherwise a model left out is found through an environment variable,
+        which the result names. `with_encoder` copies the encoder in, so that the folder serves on
+        a machine with no network.
         """
         return Exported(
             self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)

@@ -4,11 +4,15 @@ import hashlib
 import os
 import re
 import string
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self
 
-Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+from routerlab.wire.detect import Prompt as Prompt
+from routerlab.wire.detect import read_prompt
+from routerlab.wire.parts import Message
+from routerlab.wire.request import Request
+from routerlab.wire.values import valid_unicode
 
 # What agent clients wrap around the user's words: how each span opens, and how it closes.
 _TAGS = (
@@ -36,33 +40,25 @@ _INSERTED = re.compile(
 def user_words(prompt: Prompt) -> str:
     """The user's own latest words in a text or a list of chat messages; "" if there are none."""
     if isinstance(prompt, str):
-        words = _unwrapped(prompt).strip()
-        # A lone surrogate is legal in JSON, and fatal to tokenizers.
-        return words if words.isascii() else words.encode(errors="replace").decode()
-    for message in reversed(prompt):
-        if words := message_words(message):
-            return words
-    return ""
+        return valid_unicode(_unwrapped(prompt).strip())
+    return latest_words(read_prompt(prompt))
 
 
-def message_words(message: object) -> str:
-    """What the user wrote in one message of any protocol; "" for other roles and tool results."""
-    if not isinstance(message, Mapping) or message.get("role") != "user":
+def latest_words(request: Request) -> str:
+    """Return the user's own latest words in a request, or "" if there are none."""
+    return next(filter(None, map(message_words, reversed(request.messages))), "")
+
+
+def message_words(message: Message) -> str:
+    """Return what the user wrote in one message: "" for other roles and for tool results."""
+    if message.role != "user":
         return ""
-    own = (text for text in content_texts(message.get("content")) if not _INSERTED.match(text))
-    return user_words("\n".join(own))
+    return user_words("\n".join([text for text in message.texts if not _INSERTED.match(text)]))
 
 
 def likeness(text: str) -> str:
     """Equal for texts that differ only in case or spacing, which count as one input."""
     return " ".join(user_words(text).casefold().split())
-
-
-def content_texts(content: object) -> list[str]:
-    """The texts in a message's content, which is one text or a list of parts."""
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
-    return [text for text in texts if isinstance(text, str)]
 
 
 def _unwrapped(text: str) -> str:

@@ -16,7 +16,16 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from routerlab.config.files import FILE_NAME, find_config, load_config, read_keys
-from routerlab.config.plan import Endpoints, checked_endpoints, describe, origins, plan
+from routerlab.config.plan import (
+    CREDENTIAL_KEYS,
+    Endpoints,
+    RouteKeys,
+    checked_endpoints,
+    describe,
+    origins,
+    plan,
+    with_known_endpoints,
+)
 from routerlab.config.saved import (
     MANIFEST,
     check_exportable,
@@ -68,7 +77,8 @@ def save_router(
     Args:
         folder: A new folder, or an earlier export, whose routerlab.yaml keeps your edits.
         endpoints: For each model, a base URL or a mapping of route keys. One that is left out
-            stays as it was, or is read from an environment variable that the result names.
+            stays as it was, or as `collect` was told, or is read from an environment variable
+            that the result names.
         with_encoder: Copy the encoder in, so that the folder serves with no network.
     """
     check_exportable(router, with_encoder)
@@ -89,13 +99,12 @@ def load_router(folder: str | os.PathLike[str] = "router") -> Router[Any]:
     return read_router(config.router)
 
 
-def _save(
-    router: Router[Any], folder: Path, given: dict[str, dict[str, Any]], with_encoder: bool
-) -> Export:
+def _save(router: Router[Any], folder: Path, given: RouteKeys, with_encoder: bool) -> Export:
     file, last = folder / FILE_NAME, _last_plan(folder)
     earlier = {model: keys for model, keys in last["endpoints"].items() if model in router.models}
-    endpoints = json.loads(json.dumps(earlier | given, default=str))
-    keys = plan(router.policy, endpoints, last["variables"])
+    endpoints = earlier | given
+    completed = with_known_endpoints(router, endpoints, for_file=True)
+    keys = plan(router.policy, completed, last["variables"])
 
     document: Any = read_keys(file, _yaml().load) if file.exists() else {}
     if document:
@@ -137,15 +146,7 @@ def _merge(document: Any, old: Any, new: Any, given: Mapping[str, Mapping[str, A
         if model not in routes:
             routes[_styled(model)] = _styled(now)
             continue
-        route, before, asked = routes[model], old["routes"].get(model, {}), {*given.get(model, ())}
-        moved = "target" in asked and now["target"] != before.get("target")
-        if moved and origins(route.get("target")) != origins(now["target"]):
-            # The key for one provider must not follow the route to another.
-            _put(route, "api_key_env", now.get("api_key_env"))
-        for key in now | before:
-            unedited = before and route.get(key) == before.get(key)
-            if now.get(key) != before.get(key) and (unedited or key in asked):
-                _put(route, key, now.get(key))
+        _merge_route(routes[model], old["routes"].get(model, {}), now, {*given.get(model, ())})
 
     gone = [model for model in old["routes"] if model in routes and model not in new["routes"]]
     # The weaker go first, as their relay lists name the stronger.
@@ -154,6 +155,24 @@ def _merge(document: Any, old: Any, new: Any, given: Mapping[str, Mapping[str, A
         needed = any(name == model for _, name in Config.check(document, FILE_NAME).references())
         if routes[model] == old["routes"][model] and not (commented or needed):
             del routes[model]
+
+
+def _merge_route(route: CommentedMap, before: Any, now: Any, asked: set[str]) -> None:
+    """Apply each changed key that the user has not edited, or has now `asked` for."""
+    old_origins = origins(route.get("target"))
+    changed = [
+        key
+        for key in now | before
+        if now.get(key) != before.get(key)
+        and (key in asked or (before and route.get(key) == before.get(key)))
+    ]
+    # The credentials for one provider must not reach another.
+    if "target" in changed and origins(now["target"]) != old_origins:
+        changed += CREDENTIAL_KEYS
+    elif origins(now["target"]) != old_origins:  # the user has moved the route
+        changed = [key for key in changed if key in asked or key not in CREDENTIAL_KEYS]
+    for key in changed:
+        _put(route, key, now.get(key))
 
 
 def _put(route: CommentedMap, key: str, value: object) -> None:

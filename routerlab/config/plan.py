@@ -1,5 +1,6 @@
 """The config for a trained router: one route per model, from the endpoints that the user names."""
 
+import json
 import re
 from collections.abc import Mapping
 from itertools import count
@@ -9,52 +10,79 @@ from yarl import URL
 
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
+from routerlab.providers.names import model_id
+from routerlab.providers.prices import read_price
+from routerlab.routers.base import Router
 from routerlab.routers.policy import Policy
 from routerlab.urls import USUAL_KEYS, is_remote, web_url
+from routerlab.wire.values import as_builtin
 
 # By model: a base URL, or a mapping of route keys.
 Endpoints: TypeAlias = Mapping[str, str | Mapping[str, Any]]
+RouteKeys: TypeAlias = dict[str, dict[str, Any]]
 
+CREDENTIAL_KEYS = ("api_key_env", "headers")  # these must never follow a route to another origin
 SECRET_PARAMETER = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
 
 
-def plan(policy: Policy, endpoints: Endpoints | None, owners: dict[str, str]) -> dict[str, Any]:
+def plan(policy: Policy, endpoints: RouteKeys, owners: dict[str, str]) -> dict[str, Any]:
     """The keys of routerlab.yaml. `owners` holds what each variable stands for, and grows."""
-    given = checked_endpoints(endpoints, policy.models)
     score = dict(zip(policy.models, policy.score.tolist(), strict=True))
     routes = {}
-    for model in policy.models:
-        keys = given.get(model, {})
-        route: dict[str, Any] = {"target": keys.get("target"), "model": model}
-        if route["target"] is None:
-            route["target"] = {"type": "env", "env": _variable("TARGET", model, owners)}
-        if not keys.get("pass_client_key") and (key := _key_variable(route, owners)):
+    for name in policy.models:
+        keys = {key: value for key, value in endpoints.get(name, {}).items() if value is not None}
+        url = next(iter(_urls(keys.get("target"))), None)
+        route = {
+            "target": keys.get("target")
+            or {"type": "env", "env": _variable("TARGET", name, owners)},
+            "model": model_id(name, url),
+        }
+        if not keys.get("pass_client_key") and (key := _key_variable(name, url, owners)):
             route["api_key_env"] = key
-        route["relay"] = [other for other in policy.models if score[other] > score[model]]
-        routes[model] = route | {key: value for key, value in keys.items() if value is not None}
+        route["relay"] = [other for other in policy.models if score[other] > score[name]]
+        routes[name] = route | keys
     return {"format": 1, "default_route": max(score, key=score.__getitem__), "routes": routes}
 
 
-def checked_endpoints(
-    endpoints: Endpoints | None, models: tuple[str, ...]
-) -> dict[str, dict[str, Any]]:
+def checked_endpoints(endpoints: Endpoints | None, models: tuple[str, ...]) -> RouteKeys:
+    """Return the endpoints that a user gave as JSON values, or raise if one cannot be exported."""
     if not isinstance(endpoints, Mapping | None):
         raise RouterlabError(f"endpoints must map each of the models {list(models)} to a base URL.")
     given = {}
-    for model, endpoint in (endpoints or {}).items():
-        if model not in models:
+    for name, endpoint in (endpoints or {}).items():
+        if hasattr(endpoint, "predict"):
+            continue  # it took part in `collect`, whose `models` may be given here as they are
+        if name not in models:
             raise RouterlabError(
-                f"endpoints names {model!r}, which this router does not know. "
+                f"endpoints names {name!r}, which this router does not know. "
                 f"Its models are {list(models)}."
             )
-        given[model] = dict(endpoint) if isinstance(endpoint, Mapping) else {"target": endpoint}
-        if any(map(_holds_secret, _urls(given[model].get("target")))):
+        keys = endpoint if isinstance(endpoint, Mapping) else {"target": endpoint}
+        given[name] = _as_json(name, keys)
+        if _holds_secret(given[name].get("target")):
             raise RouterlabError(
-                f"The URL for {model!r} holds a password or a key, and an export stores no secret. "
+                f"The URL for {name!r} holds a password or a key, and an export stores no secret. "
                 "Put the key in an environment variable and give {'target': URL, 'api_key_env': "
                 "NAME}, or leave this endpoint out to have the whole URL read from one."
             )
     return given
+
+
+def with_known_endpoints(router: Router[Any], given: RouteKeys, *, for_file: bool) -> RouteKeys:
+    """Return the given endpoints, completed by what the router's experiment knew of its models.
+
+    Args:
+        for_file: Leave out a URL that holds a secret, so that it is read from a variable.
+    """
+    endpoints = {}
+    for name in router.models:
+        known, own = _as_json(name, router.endpoints.get(name, {})), given.get(name, {})
+        if own.get("target") and origins(own["target"]) != origins(known.get("target")):
+            known = {key: value for key, value in known.items() if key not in CREDENTIAL_KEYS}
+        if for_file and _holds_secret(known.get("target")):
+            del known["target"]
+        endpoints[name] = known | own
+    return endpoints
 
 
 def describe(config: Config) -> list[str]:
@@ -66,6 +94,8 @@ def describe(config: Config) -> list[str]:
         if route.api_key_env:
             purpose = "the key for {}" + (", if it needs one" if route.target.env else "")
             uses.setdefault((route.api_key_env, purpose), []).append(name)
+        for variable in route.header_variables:
+            uses.setdefault((variable, "a header for {}"), []).append(name)
     width = max((len(variable) for variable, _ in uses), default=0)
     return [
         f"  {variable:{width}}  {purpose.format(', '.join(names))}"
@@ -82,16 +112,28 @@ def _urls(target: object) -> list[URL]:
     return [url for text in texts if isinstance(text, str) and (url := web_url(text))]
 
 
-def _holds_secret(url: URL) -> bool:
-    return bool(url.user or url.password) or any(map(SECRET_PARAMETER.search, url.query))
+def _as_json(name: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a model's mapping as a file holds it, with its price in numbers."""
+    keys = dict(keys)
+    if keys.get("price") is not None:
+        keys["price"] = read_price(keys["price"], keys.get("model") or name).as_keys()
+    plain: dict[str, Any] = json.loads(json.dumps(as_builtin(keys), default=str))
+    return plain
 
 
-def _key_variable(route: Mapping[str, Any], owners: dict[str, str]) -> str | None:
-    for origin in origins(route["target"]):
-        if not is_remote(origin):
-            return None
-        return USUAL_KEYS.get(str(origin)) or _variable("KEY", str(origin), owners)
-    return _variable("KEY", route["model"], owners)
+def _holds_secret(target: object) -> bool:
+    return any(
+        url.user or url.password or any(map(SECRET_PARAMETER.search, url.query))
+        for url in _urls(target)
+    )
+
+
+def _key_variable(name: str, url: URL | None, owners: dict[str, str]) -> str | None:
+    if url is None:
+        return _variable("KEY", name, owners)
+    if not is_remote(url):
+        return None
+    return USUAL_KEYS.get(origin := str(url.origin())) or _variable("KEY", origin, owners)
 
 
 def _variable(kind: str, owner: str, owners: dict[str, str]) -> str:

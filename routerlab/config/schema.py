@@ -4,34 +4,19 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from yarl import URL
 
 from routerlab.errors import RouterlabError
-from routerlab.urls import is_remote, shown, web_url
-
-
-def _variable_name(name: str) -> str:
-    like_a_key = len(name) > 24 and re.search("[a-z]", name) and re.search(r"\d", name)
-    if like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise ValueError("give the name of an environment variable, not the secret itself")
-    return name
-
-
-def _url(text: str) -> str:
-    if text and "$" not in text and not web_url(text):
-        raise ValueError("give a URL that starts with http:// or https://")
-    return text
-
-
-def _target(value: object) -> object:
-    return {"url": value} if isinstance(value, str) else value
+from routerlab.providers.model import AnyPrice, Model, Target, Url
+from routerlab.providers.settings import Amount, Settings, Share, Variable
+from routerlab.urls import web_url
 
 
 def _records(value: object) -> object:
@@ -40,115 +25,30 @@ def _records(value: object) -> object:
     return {"path": value} if isinstance(value, str | Path) else value
 
 
-Variable = Annotated[str, AfterValidator(_variable_name)]
-Url = Annotated[str, AfterValidator(_url)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Amount = Annotated[float, Field(ge=0)]
+class Route(Model):
+    """A model, and its place in routing."""
 
-
-class Section(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
-    )
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _tidy(cls, keys: Any) -> Any:
-        if not isinstance(keys, Mapping):
-            return keys
-        if secrets := {"api_key", "key", "token", "auth_token", "password"} & keys.keys():
-            raise ValueError(
-                f"{min(secrets)} would store a secret. Put it in an environment variable, and "
-                "name that in api_key_env or auth_token_env"
-            )
-        return {key: value for key, value in keys.items() if value is not None}
-
-
-class Target(Section):
-    type: str = "url"
-    env: Variable | None = None
-    url: Url | None = None
-    fallback: Url | None = None
-
-    def resolve(self) -> URL | None:
-        given = os.environ.get(self.env or "") or os.path.expandvars(
-            self.fallback or self.url or ""
-        )
-        return None if re.search(r"\$[A-Z_{]", given) else web_url(given)
-
-
-class Params(Section):
-    drop: tuple[str, ...] = ()
-    rename: dict[str, str] = {}
-    cap: dict[str, int | float] = {}
-
-
-class Price(Section):
-    """USD per million tokens."""
-
-    input: Amount
-    output: Amount
-    cache_read: Amount | None = None
-    cache_write: Amount | None = None
-
-    def cost(self, input: int, output: int, cache_read: int = 0, cache_write: int = 0) -> float:
-        """`input` includes the cache's tokens, which cost as much unless they have a price."""
-        read = self.input if self.cache_read is None else self.cache_read
-        write = self.input if self.cache_write is None else self.cache_write
-        plain = max(input - cache_read - cache_write, 0) * self.input
-        return (plain + cache_read * read + cache_write * write + output * self.output) / 1e6
-
-
-class Route(Section):
-    """One model at one place. A capability that is left out means "try it"."""
-
-    target: Annotated[Target, BeforeValidator(_target)] = Target()
-    model: str | None = None
     criteria: str | None = None
-    api_key_env: Variable | None = None
     pass_client_key: bool = False
-    max_context_tokens: PositiveInt | None = None
-    multimodal: bool | None = None
-    tools: bool | None = None
-    protocols: tuple[Literal["chat", "messages", "responses"], ...] | None = None
     relay: tuple[str, ...] = ()
     primary: str | None = None
     simple_threshold: Share | None = None
-    params: Params = Params()
-    price: Price | None = None
-
-    @cached_property
-    def url(self) -> URL | None:
-        """None while the variable that should hold it does not."""
-        return self.target.resolve()
-
-    @cached_property
-    def shown_url(self) -> str | None:
-        return shown(self.url) if self.url else None
-
-    @cached_property
-    def key(self) -> str:
-        return os.environ.get(self.api_key_env or "", "").strip()
-
-    @cached_property
-    def remote(self) -> bool:
-        return self.url is not None and is_remote(self.url)
 
 
-class KevSection(Section):
+class KevSection(Settings):
     checkpoint: str | None = None
     precision: str = "auto"
     api_key_env: Variable | None = None
-    price: Price | None = None
+    price: AnyPrice | None = None
 
 
-class Records(Section):
+class Records(Settings):
     path: Path | None = None  # None is the user's data directory
     prompts: bool = False
     retention_days: PositiveFloat | None = None
 
 
-class Config(Section):
+class Config(Settings):
     format: Literal[1] | None = None  # None is kev-router's file
     routes: Annotated[dict[str, Route], Field(min_length=1)]
     default_route: str
@@ -177,15 +77,6 @@ class Config(Section):
     listen_port: Annotated[int, Field(ge=0, le=65535)] = 8323
     auth_token_env: Variable | None = None
     read_timeout_s: PositiveFloat = 600
-
-    @classmethod
-    def check(cls, keys: Mapping[str, Any], source: object, *, strict: bool = True) -> Self:
-        try:
-            return cls.model_validate(keys, extra="forbid" if strict else "ignore")
-        except pydantic.ValidationError as error:
-            # Pydantic's own message and the traceback would quote values, which may be secret.
-            faults = "".join(f"\n  {explain(fault)}" for fault in error.errors())
-            raise RouterlabError(f"{source} cannot be used. Correct this:{faults}") from None
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -228,7 +119,7 @@ class Config(Section):
         return f"nothing in {self.router}"
 
     @cached_property
-    def revision(self) -> str:
+    def fingerprint(self) -> str:
         """A name for these settings and their router, the same in every process."""
         settings = self.model_dump_json(exclude={"router": True, "records": {"path"}})
         return hashlib.sha256(f"{settings}{self.trained}".encode()).hexdigest()[:12]
@@ -250,8 +141,8 @@ class Config(Section):
     @cached_property
     def secrets(self) -> set[str]:
         variables = [self.auth_token_env, self.kev.api_key_env, self.kev_api_key_env]
-        variables += [route.api_key_env for route in self.routes.values()]
-        return {os.environ.get(name, "").strip() for name in variables if name}
+        own = {os.environ.get(name, "").strip() for name in variables if name}
+        return own.union(*(route.secrets for route in self.routes.values()))
 
     @property
     def kev_address(self) -> URL | None:
@@ -272,10 +163,3 @@ class Config(Section):
         route = self.routes[name]
         above = [route.primary, *self.routes[route.primary].relay] if route.primary else []
         return list(dict.fromkeys([name, *route.relay, *above]))
-
-
-def explain(fault: Mapping[str, Any], page: str = "docs/config.md") -> str:
-    message = fault["msg"].removeprefix("Value error, ")
-    if fault["type"] == "extra_forbidden":
-        message = f"there is no such key; {page} lists them"
-    return ": ".join(filter(None, [".".join(map(str, fault["loc"])), message]))

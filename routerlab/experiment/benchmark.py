@@ -11,10 +11,10 @@ import pandas as pd
 
 from routerlab.cache import cache_folder
 from routerlab.errors import RouterlabError
-from routerlab.experiment.costs import CHARACTERS_PER_TOKEN
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.load import load_experiment
 from routerlab.progress import progress
+from routerlab.wire.tokens import CHARACTERS_PER_TOKEN
 
 REPOSITORY = "https://raw.githubusercontent.com/lm-sys/RouteLLM"
 COMMIT = "0b64fdafe049e596a3f5657c219329f24af24198"

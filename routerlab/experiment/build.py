@@ -14,8 +14,8 @@ from routerlab.experiment.costs import cost_notes, with_costs
 from routerlab.experiment.failures import Errors, settle_failures
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.numbers import NUMBERS
-from routerlab.experiment.prices import Prices
 from routerlab.experiment.table import listed, quoted
+from routerlab.providers.prices import Prices
 from routerlab.text import likeness
 
 MIN_MODELS = 2

@@ -27,6 +27,7 @@ USUAL_NAMES = {
     "total_tokens": "(total)?tokens|tokennum",
     "cache_read_tokens": "(cacheread|cached)(input)?tokens",
     "cache_write_tokens": "cache(write|creation)(input)?tokens",
+    "cache_write_1h_tokens": "(cachewrite|ephemeral)1h(input)?tokens",
     "latency": "(latency|duration|responsetime|executiontime)(ms|s|sec|seconds)?",
     "reply": "reply|(model)?(response|output)|completion",
     "error": "error(message|msg)?|exception",

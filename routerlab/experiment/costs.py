@@ -8,10 +8,10 @@ import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.numbers import TOKENS
-from routerlab.experiment.prices import FORMS, Price, Prices, given_price, list_price
 from routerlab.experiment.table import listed
+from routerlab.providers.prices import PRICE_FORMS, Price, Prices, list_price, read_price
+from routerlab.wire.tokens import estimate_tokens
 
-CHARACTERS_PER_TOKEN = 4
 REPORTED = "reported"
 CURRENCY = "cost_currency"
 
@@ -34,7 +34,7 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
         counted = own[own.columns.intersection(TOKENS)].notna().to_numpy().any()
         price: Price | None
         if model in given:
-            price = given_price(model, given[model], tokens_known=bool(counted))
+            price = read_price(given[model], model, has_tokens=bool(counted))
         else:
             price = list_price(model) if counted else None
         if price:
@@ -45,9 +45,9 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
     if unpriced:
         raise RouterlabError(
             f"The results have no cost for {listed(unpriced)}, and a missing cost is not zero. "
-            f"Give prices={{{unpriced[0]!r}: PRICE, ...}}. {FORMS}. If a column holds the cost, "
-            "name it with columns={'cost': 'its name'}. To leave a model out, list the others in "
-            "models=[...]."
+            f"Give prices={{{unpriced[0]!r}: PRICE, ...}}. {PRICE_FORMS}. If a column holds the "
+            "cost, name it with columns={'cost': 'its name'}. To leave a model out, list the "
+            "others in models=[...]."
         )
     rows = rows.assign(cost=cost, cost_source=source.where(cost.notna()))
     return _in_one_currency(rows.drop(columns=CURRENCY, errors="ignore"), currency[cost > 0])
@@ -91,7 +91,9 @@ def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
     if prices == "list":
         return dict.fromkeys(models, "list")
     if not isinstance(prices, Mapping | None):
-        raise RouterlabError(f"prices is {prices!r}. Give 'list', or a price by model. {FORMS}.")
+        raise RouterlabError(
+            f"prices is {prices!r}. Give 'list', or a price by model. {PRICE_FORMS}."
+        )
     if unknown := [model for model in prices or {} if model not in models]:
         raise RouterlabError(f"prices= names {listed(unknown)}. The models are {listed(models)}.")
     return prices or {}
@@ -99,22 +101,26 @@ def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
 
 def _estimate(model: str, rows: pd.DataFrame, price: Price) -> tuple[Any, Any]:
     """Each row's cost and its source. Tokens that were not counted follow from the texts."""
-    sent, received, total, read, written = (c for _, c in rows.reindex(columns=TOKENS).items())
+    sent, received, total, *cached = (c for _, c in rows.reindex(columns=TOKENS).items())
     sent, received = sent.fillna(total - received), received.fillna(total - sent)
-    guessed = (sent.isna() | received.isna()) & price.by_token
+    guessed = (sent.isna() | received.isna()) & price.is_by_token
     if guessed.any():
         asked, replied = (
-            texts.astype("str").str.len() / CHARACTERS_PER_TOKEN
+            texts.astype("str").map(estimate_tokens, na_action="ignore").astype(float)
             for _, texts in rows.reindex(columns=["input", "reply"]).items()
         )
         # A total includes the system prompt, which the input's text does not.
         received = received.fillna(replied.clip(upper=total)).fillna((total - asked).clip(lower=0))
         sent = sent.fillna(total - received).fillna(asked)
-    cost = price.cost(sent, received, read.fillna(0), written.fillna(0))
+    cost = price.cost(sent, received, *(count.fillna(0) for count in cached))
+    if not price.is_by_token:
+        cost = cost.fillna(price.call)
     if np.isnan(cost).all():
         raise RouterlabError(
             f"{model!r} is priced by the token, and its results hold no token counts or replies. "
             "Name them with columns={'input_tokens': ..., 'output_tokens': ...}, or give its "
             "price as {'call': USD}."
         )
-    return cost, np.where(guessed, *(price.source(from_lengths=g) for g in (True, False)))
+    return cost, np.where(
+        guessed, *(price.describe_estimate(from_lengths=g) for g in (True, False))
+    )

@@ -1,4 +1,4 @@
-"""What a call that ended in an error counts as."""
+"""What a call that ended in an error, or in an unusual way, counts as."""
 
 from typing import Literal, TypeAlias
 
@@ -9,6 +9,12 @@ from routerlab.errors import RouterlabError
 from routerlab.experiment.table import quoted
 
 Errors: TypeAlias = Literal["missing", "fail"]
+
+UNUSUAL_STOPS = {
+    "length": "Some replies were cut off at the token limit",
+    "refusal": "Some replies were refusals",
+    "filtered": "Some replies were withheld by a content filter",
+}
 
 
 def check_errors(errors: object) -> None:
@@ -32,7 +38,21 @@ def settle_failures(rows: pd.DataFrame, errors: Errors) -> tuple[pd.DataFrame, t
         rows.loc[failed, "score"] = np.nan
         rows.loc[unbilled, ["cost", "cost_source"]] = np.nan
         outcome = "count as missing"
-    counts = rows["model"][failed].value_counts().sort_index()
-    by_model = ", ".join(f"{count:,} of {model}" for model, count in counts.items())
+    by_model = _count_by_model(rows, failed)
     example = quoted(" ".join(rows["error"].min().split()), 120)
     return rows, (f"Failed calls {outcome}: {by_model}, such as {example}.",)
+
+
+def stop_notes(rows: pd.DataFrame) -> tuple[str, ...]:
+    """Return a sentence for each unusual `stop_reason`, with how often each model gave it."""
+    reasons = rows.reindex(columns=["stop_reason"])["stop_reason"]
+    return tuple(
+        f"{sentence}: {_count_by_model(rows, reasons == reason)}. They are scored as they are."
+        for reason, sentence in UNUSUAL_STOPS.items()
+        if (reasons == reason).any()
+    )
+
+
+def _count_by_model(rows: pd.DataFrame, chosen: "pd.Series[bool]") -> str:
+    counts = rows["model"][chosen].value_counts().sort_index()
+    return ", ".join(f"{count:,} of {model}" for model, count in counts.items())

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from routerlab.experiment.costs import cost_notes
-from routerlab.experiment.prices import Prices
+from routerlab.providers.prices import Prices
 
 # Starts the name of a column that holds the model that a router chose for each input.
 ROUTER = "router:"

@@ -14,6 +14,7 @@ import pandas as pd
 
 from routerlab.experiment.table import Table
 from routerlab.text import Prompt, user_words
+from routerlab.wire.values import as_builtin, valid_unicode
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
 _SHAREGPT = {"human": "user", "gpt": "assistant"}
@@ -44,16 +45,6 @@ def as_text(cell: object) -> str:
     return "" if cell is None or cell is pd.NA or cell != cell else str(cell)
 
 
-def as_builtin(value: Any) -> Any:
-    """NumPy's and pandas' values as Python's, and a collection of any kind as a list."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        return {key: as_builtin(item) for key, item in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return list(map(as_builtin, value))
-    return value
-
-
 def as_labels(cells: pd.Series) -> "pd.Series[str]":
     """Ids and names as text without padding, NaN where empty."""
     texts = cells if cells.dtype == "str" else cells.astype(object).map(as_text).astype("str")
@@ -76,7 +67,9 @@ def read_inputs(table: Table, column: str) -> pd.DataFrame:
         f"It is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.",
     )
     prompts = list(map(as_prompt, values))
-    texts = [_legal(p) if isinstance(p, str) else user_words(p)[:MAX_CHARACTERS] for p in prompts]
+    texts = [
+        valid_unicode(p) if isinstance(p, str) else user_words(p)[:MAX_CHARACTERS] for p in prompts
+    ]
     inputs = pd.DataFrame(
         {
             "prompt": pd.Series(prompts, dtype=object),
@@ -95,10 +88,6 @@ def _digest(prompt: Prompt, text: str) -> str:
         text = json.dumps(turns, sort_keys=True) if len(turns) > 1 else text
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\xa0", " ").strip()
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _legal(text: str) -> str:
-    return text.encode(errors="replace").decode()  # JSON allows lone surrogates, and Arrow does not
 
 
 def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:

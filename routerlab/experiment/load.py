@@ -12,11 +12,11 @@ from routerlab.experiment.build import build_experiment
 from routerlab.experiment.columns import Columns, check_columns
 from routerlab.experiment.failures import Errors, check_errors
 from routerlab.experiment.grid import Experiment
-from routerlab.experiment.inputs import as_builtin
 from routerlab.experiment.match import Variant, choose_models, choose_variant, match_inputs
-from routerlab.experiment.prices import Prices
 from routerlab.experiment.readers import Reading, Source, read
 from routerlab.experiment.tidy import Layout, tidy
+from routerlab.providers.prices import Prices
+from routerlab.wire.values import as_builtin
 
 
 def load_experiment(

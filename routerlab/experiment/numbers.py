@@ -10,7 +10,8 @@ import pandas as pd
 from routerlab.experiment.columns import plain
 from routerlab.experiment.table import Table
 
-TOKENS = [f"{kind}_tokens" for kind in ("input", "output", "total", "cache_read", "cache_write")]
+TOKEN_KINDS = ("input", "output", "total", "cache_read", "cache_write", "cache_write_1h")
+TOKENS = [f"{kind}_tokens" for kind in TOKEN_KINDS]
 NUMBERS = ["score", "cost", *TOKENS, "latency"]
 UNKNOWN = (
     *("", "na", "n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "?"),

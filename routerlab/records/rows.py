@@ -53,10 +53,10 @@ class AttemptRow(NamedTuple):
     failure: str | None
     first_byte_seconds: float | None
     seconds: float
-    input_tokens: int | None  # in every protocol, with those read from and written to the cache
-    output_tokens: int | None
-    cache_read_tokens: int | None
-    cache_write_tokens: int | None
+    input_tokens: float | None  # with those read from and written to the cache
+    output_tokens: float | None
+    cache_read_tokens: float | None
+    cache_write_tokens: float | None
     estimated_cost: float | None
     billed_cost: float | None
 

@@ -35,6 +35,7 @@ class Router(ABC, Generic[Features]):
         self.cost_weight = checked_amount("cost_weight", cost_weight)
         self.text = RoutingText()
         self.measured: dict[str, list[Any]] = {}  # the columns of `curve`
+        self.endpoints: Mapping[str, Mapping[str, Any]] = {}  # its experiment's, for an export
         self._policy: Policy | None = None
 
     def fit(self, experiment: "Experiment") -> Self:
@@ -110,7 +111,7 @@ class Router(ABC, Generic[Features]):
         """Fit on texts already read. It must rebind attributes, as copies share their values."""
         means = experiment.score.mean(axis=0), experiment.cost.mean(axis=0)
         self._policy = Policy(experiment.models, *means)
-        self.measured = {}
+        self.measured, self.endpoints = {}, experiment.endpoints
         return self
 
     def refitted(self, features: Features, experiment: "Experiment") -> Self:

@@ -12,12 +12,14 @@ from routerlab.kev import Kev
 from routerlab.kev.conversation import ConversationState, conversation_state
 from routerlab.kev.questions import COMPLEXITY, route_question
 from routerlab.kev.request import flatten
+from routerlab.providers.prices import call_cost
 from routerlab.serve.choices import Advice, Choice, Rating
 from routerlab.serve.decide import Question
 from routerlab.serve.judging import RATING_QUESTIONS
-from routerlab.serve.protocols import MESSAGES, Json, billed, dig, within
 from routerlab.serve.turns import earlier_turns, sketch
 from routerlab.urls import is_remote, web_url
+from routerlab.wire.usage import read_usage
+from routerlab.wire.values import Json, dig, is_number_up_to
 
 if TYPE_CHECKING:
     from routerlab.routers.base import Router
@@ -106,7 +108,7 @@ def _choice(reply: Json) -> Choice:
     answer = functools.partial(dig, reply, "answers")
     route, confidence = answer("model_route", "choice"), answer("model_route", "confidence")
     confidence = 0.0 if confidence is None else confidence
-    if not isinstance(route, str) or not within(confidence, 1):
+    if not isinstance(route, str) or not is_number_up_to(confidence, 1):
         raise RouterlabError("kev's answer lacks a choice with a confidence from 0 to 1.")
     score = answer("complexity", "score")
     easy = [answer("complexity", "probabilities", level) for level in "01"]
@@ -114,8 +116,8 @@ def _choice(reply: Json) -> Choice:
         route,
         "kev",
         confidence,
-        complexity=score if within(score, 3) else None,
-        simple=round(sum(easy), 4) if all(within(share, 1) for share in easy) else None,
+        complexity=score if is_number_up_to(score, 3) else None,
+        simple=round(sum(easy), 4) if all(is_number_up_to(share, 1) for share in easy) else None,
         category=route,
     )
 
@@ -123,17 +125,15 @@ def _choice(reply: Json) -> Choice:
 def _rating(reply: Json) -> Rating:
     score = dig(reply, "answers", "competence", "score")
     applies = dig(reply, "answers", "applicable", "noul")
-    if not within(score, 2):
+    if not is_number_up_to(score, 2):
         return Rating(unrated="no answer")
     # It takes a plain "no" to set a rating aside.
-    lifted = within(applies, 1) and applies < 0.5
+    lifted = is_number_up_to(applies, 1) and applies < 0.5
     return Rating(unrated="not applicable") if lifted else Rating(score / 2)
 
 
 def _cost(reply: Json, config: Config, url: str | None) -> float | None:
-    if (cost := billed(reply.get("usage"))) is not None:
-        return cost
-    if price := config.kev.price:
-        tokens = MESSAGES.counts(reply.get("usage"))  # System One uses the same names
-        return price.cost(tokens["input"], tokens.get("output", 0)) if "input" in tokens else None
-    return unreported_cost(url)
+    usage = read_usage(reply.get("usage"))
+    # System One writes no text, and so reports no output.
+    cost = call_cost(usage._replace(output_tokens=usage.output_tokens or 0), config.kev.price)
+    return unreported_cost(url) if cost is None and not config.kev.price else cost

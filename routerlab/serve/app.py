@@ -12,8 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from routerlab.serve.access import Access
 from routerlab.serve.endpoint import Endpoint, error_response
 from routerlab.serve.incoming import Incoming
-from routerlab.serve.protocols import CHAT, COUNT_TOKENS, MESSAGES, RESPONSES, Json
 from routerlab.serve.refusal import Refusal
+from routerlab.wire.chat import CHAT
+from routerlab.wire.messages import COUNT_TOKENS, MESSAGES
+from routerlab.wire.responses import RESPONSES
+from routerlab.wire.values import Json
 
 PATHS = {each.path: each for each in (CHAT, MESSAGES, RESPONSES)} | {COUNT_TOKENS: MESSAGES}
 PREFIXES = ("/v1", "", "/v1/v1")  # clients disagree on whether a base URL has the /v1

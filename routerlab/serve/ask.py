@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Literal
 
 from routerlab.serve import clients
 from routerlab.serve.digests import digest
-from routerlab.serve.protocols import INSTRUCTING, Json, Protocol, objects
-from routerlab.text import content_texts, message_words
+from routerlab.text import message_words
+from routerlab.wire.parts import Message, ToolResult
+from routerlab.wire.protocol import Protocol
+from routerlab.wire.values import Json
 
 ROUTE_HEADER = "x-routerlab-route"
-TOKENS_PER_IMAGE = 1500
-NOT_TEXT = {"data", "file_data", "image_url", "signature", "encrypted_content", "role", "type"}
 KEYS_LOOKED_UP = 8
 REFERRING = re.compile(
     r"\b(yes|yeah|yep|no|ok|okay|sure|good|great|thanks|continue|proceed|ahead|go on|carry on"
@@ -23,7 +22,7 @@ REFERRING = re.compile(
 
 
 class Ask:
-    """One request. Whatever takes a pass over the body is worked out when first needed.
+    """One request.
 
     Its `kind` is "input" when it ends in new words from the user, "continuation" when it goes on
     from earlier ones, as after a tool call, and "side" when it is the client's own errand.
@@ -42,27 +41,28 @@ class Ask:
         forwarded: bool = True,
     ) -> None:
         self.protocol, self.body, self.owner = protocol, body, owner
+        self.request = protocol.read_request(body)
         self._scope = owner if forwarded else f"advice {owner}"  # whose memory it may use
         self.selected = headers.get(ROUTE_HEADER)
         self.session, self.thread = clients.names(headers, body)
-        self.tools = bool(body.get("tools") or body.get("functions"))
-        self.handles = protocol.carried(body)[:KEYS_LOOKED_UP]
+        self.tools = bool(self.request.tools)
+        self.handles = protocol.handles_in_request(body)[:KEYS_LOOKED_UP]
 
         self.turns: list[str] = []  # the user's own words, oldest first
         said: list[list[str]] = [[]]  # in a thread: all the text that each turn added
         self.kind = "continuation"
-        latest: Json = {}
-        for message in protocol.history(body):
-            role = message.get("role")
+        latest: Message | None = None
+        for message in self.request.messages:
+            role = message.role
             if self.thread and role in ("user", "assistant"):
-                said[-1] += content_texts(message.get("content"))
+                said[-1] += message.texts
             if role == "user" and (words := message_words(message)):
                 self.turns.append(words)
                 said.append([])
                 self.kind, latest = "input", message
-            elif role not in INSTRUCTING and (role != "user" or _has_results(message)):
-                self.kind, latest = "continuation", {}
-        if side or clients.is_side_call(protocol, headers, body, latest):
+            elif role != "system" and (role != "user" or _has_results(message)):
+                self.kind, latest = "continuation", None
+        if side or clients.is_side_call(self.request, headers, body, latest):
             self.kind = "side"
         self.turn_keys = self._turn_keys(said[:-1] if self.thread else zip(self.turns))
         self.thread_keys = self._thread_keys() if self.thread else []
@@ -85,19 +85,6 @@ class Ask:
     def follow_up(self) -> bool:
         """Whether the latest words, like "yes, do that", may only make sense after others."""
         return _leans(self.words)
-
-    @cached_property
-    def signed(self) -> bool:
-        return self.protocol.signed(self.body)
-
-    @cached_property
-    def images(self) -> int:
-        parts = self.protocol.parts(self.body)
-        return sum(part.get("type") == self.protocol.image for part in parts)
-
-    @cached_property
-    def input_tokens(self) -> int:
-        return tokens_in(self.body) + TOKENS_PER_IMAGE * self.images
 
     # The keys under which a conversation is remembered. Each is private to one client's key.
 
@@ -134,22 +121,8 @@ class Ask:
         return self.handle_keys(self.handles) + turns[:sure] + thread + turns[sure:]
 
 
-def tokens_in(data: object) -> int:
-    """An estimate: four characters to a token."""
-    characters, pending = 0, [data]
-    while pending:
-        if isinstance(value := pending.pop(), str):
-            characters += len(value)
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict):
-            plain = value.get("type") == "text"  # a text document keeps its words in `data`
-            pending += (item for key, item in value.items() if plain or key not in NOT_TEXT)
-    return characters // 4
-
-
-def _has_results(message: Json) -> bool:
-    return any(part.get("type") == "tool_result" for part in objects(message.get("content")))
+def _has_results(message: Message) -> bool:
+    return any(isinstance(part, ToolResult) for part in message.parts)
 
 
 def _leans(words: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import uvicorn
 
-from routerlab.config.plan import Endpoints, plan
+from routerlab.config.plan import Endpoints, checked_endpoints, plan, with_known_endpoints
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
 from routerlab.routers.base import Router
@@ -15,7 +15,7 @@ from routerlab.serve.advisers import router_adviser
 from routerlab.serve.app import create_app
 from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
-from routerlab.serve.revisions import Revision, Revisions
+from routerlab.serve.revisions import Revisions
 from routerlab.serve.server import (
     base_url,
     describe_records,
@@ -36,7 +36,8 @@ class Server:
     ) -> None:
         decider.loaded.wait()
         self._config = config
-        app = create_app(Endpoint(Revisions(Revision(config, decider), file)), Access(config, HOST))
+        revisions = Revisions(config, decider, file)
+        app = create_app(Endpoint(revisions), Access(config, HOST))
         self._server = uvicorn.Server(server_config(lambda: app))
         self._server.config.timeout_graceful_shutdown = GRACE_S
         listener = listen(HOST, port)
@@ -76,7 +77,9 @@ def serve_in_background(
     `settings` are keys of the config, such as `control_share`. Records are kept only if asked for,
     as with `records="records.sqlite"`.
     """
-    keys = plan(router.policy, endpoints, {}) | {"records": False} | settings
+    given = checked_endpoints(endpoints, router.models)
+    completed = with_known_endpoints(router, given, for_file=False)
+    keys = plan(router.policy, completed, {}) | {"records": False} | settings
     config = Config.check(keys | {"router": Path()}, "This endpoint")  # the router is in no folder
     decider = Decider(config, lambda config: router_adviser(router, config))
     decider.loaded.wait()

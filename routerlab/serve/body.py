@@ -1,4 +1,4 @@
-"""A request's body: read within limits, and changed only as a route asks."""
+"""A request's body: read within limits, parsed, and written again."""
 
 import asyncio
 import codecs
@@ -15,14 +15,12 @@ import pydantic_core
 from backports import zstd
 from starlette.requests import ClientDisconnect
 
-from routerlab.config.schema import Params, Route
 from routerlab.serve.incoming import Incoming
-from routerlab.serve.protocols import OUTPUT_LIMITS, Json, dig
 from routerlab.serve.refusal import Refusal
+from routerlab.wire.values import Json
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200  # the limit of pydantic's parser
-LEAST_THINKING = 1024  # providers refuse a smaller budget
 _read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
 DECODERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda packed: gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1),
@@ -75,45 +73,9 @@ def parse(raw: bytes) -> Json:
     return body
 
 
-def body_for(route: Route, body: Json, raw: bytes, added: Json) -> bytes:
-    """What to send to a route: the client's own bytes, unless the route changes something."""
-    changed = with_params(route.params, body | added) | (
-        {"model": route.model} if route.model else {}
-    )
-    if changed == body:
-        return raw
+def encode(body: Json) -> bytes:
+    """Return a body as compact JSON."""
     try:
-        return orjson.dumps(changed)
+        return orjson.dumps(body)
     except TypeError:  # half a surrogate pair, or an integer beyond 64 bits
-        return json.dumps(changed, separators=(",", ":")).encode()
-
-
-def with_params(params: Params, body: Json) -> Json:
-    if not (params.drop or params.rename or params.cap):
-        return body
-    changed = {}
-    for key, value in body.items():
-        name = params.rename.get(key, key)
-        if key in params.drop or (name != key and body.get(name) is not None):
-            continue
-        # A cap on the output holds under each of its names.
-        names = OUTPUT_LIMITS if key in OUTPUT_LIMITS else (key, name)
-        if isinstance(value, int | float):
-            value = min([value, *(params.cap[each] for each in names if each in params.cap)])
-        if value is not None or name not in changed:
-            changed[name] = value
-
-    limit, budget = output_limit(changed), dig(changed, "thinking", "budget_tokens")
-    if isinstance(budget, int) and limit < output_limit(body) and 0 < limit <= budget:
-        if limit > LEAST_THINKING:
-            # Half the output is left for the answer itself.
-            budget = max(LEAST_THINKING, limit // 2)
-            changed["thinking"] = changed["thinking"] | {"budget_tokens": budget}
-        else:
-            del changed["thinking"]
-    return changed
-
-
-def output_limit(body: Json) -> int:
-    """The most tokens that a request lets the model write; 0 if it does not say."""
-    return max((body[key] for key in OUTPUT_LIMITS if isinstance(body.get(key), int)), default=0)
+        return json.dumps(body, separators=(",", ":")).encode()

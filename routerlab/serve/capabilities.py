@@ -2,21 +2,21 @@
 
 from routerlab.config.schema import Config, Route
 from routerlab.serve.ask import Ask
-from routerlab.serve.body import output_limit, with_params
 from routerlab.serve.refusal import Refusal
+from routerlab.wire.request import output_limit
 
 
 def lacks(route: Route, ask: Ask, *, window: bool = True) -> str | None:
     """Why a route cannot take a request, if it is known that it cannot."""
     if route.protocols is not None and ask.protocol.name not in route.protocols:
         return "protocol"
-    if route.multimodal is False and ask.images:
+    if route.multimodal is False and ask.request.image_count:
         return "image"
     if route.tools is False and ask.tools:
         return "tools"
     if window and route.max_context_tokens:
-        output = output_limit(with_params(route.params, ask.body))
-        if ask.input_tokens + output > route.max_context_tokens:
+        output = output_limit(route.adapt_body(ask.body, ask.protocol))
+        if ask.request.estimated_tokens + output > route.max_context_tokens:
             return "overflow"
     return None
 

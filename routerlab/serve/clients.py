@@ -4,9 +4,10 @@ import contextlib
 import json
 from collections.abc import Mapping
 
-from routerlab.serve.body import output_limit
-from routerlab.serve.protocols import OUTPUT_LIMITS, Json, Protocol, dig
-from routerlab.text import content_texts, message_words
+from routerlab.text import message_words
+from routerlab.wire.parts import Message
+from routerlab.wire.request import Request
+from routerlab.wire.values import Json, dig
 
 SESSION_HEADERS = (
     *("x-routerlab-session", "x-claude-code-session-id", "session-id", "session_id"),
@@ -40,10 +41,12 @@ def names(headers: Mapping[str, str], body: Json) -> tuple[str | None, str | Non
     ) if session or agent else None
 
 
-def is_side_call(protocol: Protocol, headers: Mapping[str, str], body: Json, latest: Json) -> bool:
+def is_side_call(
+    request: Request, headers: Mapping[str, str], body: Json, latest: Message | None
+) -> bool:
     """Whether this is the client's own errand: a title, a summary, a probe.
 
-    `latest` is the user's message that waits for an answer, or is empty.
+    `latest` is the user's message that waits for an answer, if one does.
     """
     turn = "x-codex-turn-metadata"
     metadata = headers.get(turn) or dig(body, "client_metadata", turn)
@@ -54,12 +57,11 @@ def is_side_call(protocol: Protocol, headers: Mapping[str, str], body: Json, lat
     ):
         return True
     # An errand can be added to the user's own message, as its last part.
-    for content in filter(None, (latest.get("content"), protocol.instructions(body))):
-        texts = [content] if isinstance(content, str) else content_texts(content)
-        if any(text.startswith(SIDE_OPENINGS) for text in texts):
-            return True
-    limited = not body.keys().isdisjoint(OUTPUT_LIMITS) and output_limit(body) == 1
-    return limited and len(message_words(latest)) <= PROBE_LENGTH
+    texts = [*request.system, *(latest.texts if latest else ())]
+    if any(text.startswith(SIDE_OPENINGS) for text in texts):
+        return True
+    is_limited = request.options.get("max_output_tokens") == 1
+    return is_limited and (latest is None or len(message_words(latest)) <= PROBE_LENGTH)
 
 
 def _session(body: Json) -> object:

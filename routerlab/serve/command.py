@@ -19,7 +19,7 @@ from routerlab.serve.app import create_app
 from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
 from routerlab.serve.metrics import SHARED_FOLDER
-from routerlab.serve.revisions import Revision, Revisions
+from routerlab.serve.revisions import Revisions
 
 LOADING_WAIT_S = 10
 
@@ -60,11 +60,11 @@ def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
 
 def _app(config: Config, file: Path | None, access: Access, decider: Decider | None) -> ASGIApp:
     _start_logging()
-    return create_app(Endpoint(Revisions(Revision(config, decider or _load(config)), file)), access)
+    return create_app(Endpoint(Revisions(config, decider or _load(config), file)), access)
 
 
 def _load(config: Config) -> Decider:
-    _ = config.revision  # settled before the router is read, so that no export can slip between
+    _ = config.fingerprint  # settled before the router is read, so that no export can slip between
     decider = Decider(config)
     # Wait for what takes a moment. A checkpoint may take minutes, and fails open meanwhile.
     decider.loaded.wait(0 if config.kev.checkpoint else LOADING_WAIT_S)

@@ -1,15 +1,14 @@
 """Leaving a route alone for a while after it fails."""
 
-import contextlib
-import time
-from collections.abc import Callable, Hashable, Mapping
-from email.utils import parsedate_to_datetime
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from routerlab.wire.failures import Failure, retry_after
+
 BACKOFF_S = (2, 4, 8, 16, 30)
-BY_STATUS_S = {401: 60, 403: 60, 429: 15}
+BY_FAILURE_S = {Failure.UNAUTHORIZED: 60, Failure.OUT_OF_CREDIT: 60, Failure.RATE_LIMITED: 15}
 LONGEST_S = 3600
 
 
@@ -48,14 +47,7 @@ class Cooldowns:
         self._cooling[key] = Cooling(now, until, cooling.probes)
 
 
-def waiting_time(status: int | None, headers: Mapping[str, str]) -> float | None:
-    """The seconds that a provider asks for, or that its status calls for."""
-    readings: tuple[Callable[[], float], ...] = (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    )
-    for seconds in readings:
-        with contextlib.suppress(KeyError, ValueError, OverflowError):
-            return min(LONGEST_S, max(0.0, seconds()))
-    return BY_STATUS_S.get(status or 0)
+def waiting_time(failure: Failure, headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that a provider asks for, or that this kind of failure calls for."""
+    asked = retry_after(headers)
+    return BY_FAILURE_S.get(failure) if asked is None else min(asked, LONGEST_S)

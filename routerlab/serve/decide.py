@@ -57,7 +57,11 @@ def decide(case: Case, advice: Mapping[str, Advice]) -> Plan:
     ask, pin, _, config, _ = case
     choice, rating = (settled, Rating()) if (settled := _settled(case)) else _advised(case, advice)
     routes = config.chain(choice.route)
-    if pin and (ask.signed or ask.handles or (_goes_on(ask, pin) and choice.source == "cache")):
+    if pin and (
+        ask.request.has_signed_reasoning
+        or ask.handles
+        or (_goes_on(ask, pin) and choice.source == "cache")
+    ):
         # Go on with the model that has been answering, and never back down its chain.
         at = routes.index(pin.served) if pin.served in routes else None
         routes = config.chain(pin.served) if at is None else routes[at:]
@@ -75,14 +79,14 @@ def _settled(case: Case) -> Choice | None:
     ask, pin, conversation, config, now = case
     if ask.selected and ask.selected not in config.routes:
         raise Refusal(400, f"{ROUTE_HEADER} must name one of the routes {list(config.routes)}.")
-    bound = pin is not None and (ask.signed or bool(ask.handles))
+    bound = pin is not None and (ask.request.has_signed_reasoning or bool(ask.handles))
     if ask.selected and not (pin and bound and pin.served != ask.selected):
         return Choice(ask.selected, "header", 1.0)
     if pin and (bound or _goes_on(ask, pin) or (now < pin.expires and _stands(ask, pin, config))):
         return pin.choice.inherited()
     if conversation.control:
         return Choice(config.default_route, "control", 1.0)
-    if config.format is None and not config.router and ask.images:
+    if config.format is None and not config.router and ask.request.image_count:
         for name, route in config.routes.items():
             if route.multimodal:
                 return Choice(name, "image", 1.0)
@@ -99,8 +103,8 @@ def _goes_on(ask: Ask, pin: Pin) -> bool:
 def _stands(ask: Ask, pin: Pin, config: Config) -> bool:
     """Whether a decision holds for these words too. A repeat is put to a new revision afresh."""
     if config.decide == "conversation":
-        return pin.revision == config.revision or not ask.opens
-    return pin.revision == config.revision and pin.turn in ask.turn_keys[:1]
+        return pin.revision == config.fingerprint or not ask.opens
+    return pin.revision == config.fingerprint and pin.turn in ask.turn_keys[:1]
 
 
 def _advised(case: Case, advice: Mapping[str, Advice]) -> tuple[Choice, Rating]:
@@ -144,4 +148,4 @@ def _pinned(case: Case, choice: Choice) -> Pin:
     lifetimes = {"fail-open": config.fail_cache_ttl_s, "header": 0, "default": 0}
     expires = now + lifetimes.get(choice.source, config.cache_ttl_s)
     served, warm_until = (pin.served, pin.warm_until) if pin else (choice.route, 0)
-    return Pin(conversation, choice, config.revision, turn, expires, served, warm_until, stage)
+    return Pin(conversation, choice, config.fingerprint, turn, expires, served, warm_until, stage)

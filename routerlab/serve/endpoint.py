@@ -23,11 +23,14 @@ from routerlab.serve.exchange import Exchange
 from routerlab.serve.incoming import Incoming
 from routerlab.serve.metrics import STATS, Metrics
 from routerlab.serve.pins import Pins, SharedPins
-from routerlab.serve.protocols import COUNT_TOKENS, Json, Protocol, guess_protocol
 from routerlab.serve.refusal import Refusal
 from routerlab.serve.relay import Relay
 from routerlab.serve.revisions import Revisions
 from routerlab.serve.upstream import Attempt, Call, sent_on
+from routerlab.wire.detect import guess_protocol
+from routerlab.wire.messages import COUNT_TOKENS
+from routerlab.wire.protocol import Protocol
+from routerlab.wire.values import Json
 
 Headers = list[tuple[bytes, bytes]]
 DROPPED = "records_dropped"
@@ -61,7 +64,7 @@ class Endpoint:
             await self.pins.close()
 
     def health(self) -> Json:
-        (config, decider), events = self.revisions.current, self.metrics.events()
+        (config, decider, _), events = self.revisions.current, self.metrics.events()
         records = self.recorder.health() if self.recorder else {"state": "off", "problem": None}
         return {
             "ok": True,  # requests are being answered, if only by the default route
@@ -133,13 +136,13 @@ class Endpoint:
             await send(_piece(attempt.head, more=attempt.rest is not None))
             if attempt.rest is not None:
                 async for events in attempt.events():
-                    if attempt.reading.handles or (pin.stage and attempt.reading.answered):
+                    if attempt.reply.handles or (pin.stage and attempt.reply.is_complete):
                         pin = await self._note(ask, pin, attempt, exchange)
                     await send(_piece(events, more=True))
                 await send(_piece(b"", more=False))
 
     async def _decide(self, ask: Ask, exchange: Exchange) -> Plan:
-        (config, decider), exchange.ask = exchange.revision, ask
+        (config, decider, _), exchange.ask = exchange.revision, ask
         pin = await self.pins.first(ask.keys)
         case = open_case(ask, pin, config, time.time(), exchange.id)
         for question in questions(case):
@@ -157,7 +160,7 @@ class Endpoint:
         noted = pin.answered_by(attempt.route, config, time.time(), whole=good and attempt.whole)
         if noted != pin and (good or (pin.stage and pin.stage.whole)):  # it can break off late
             await self._remember(ask, noted)
-        if handles := attempt.reading.take_handles():
+        if handles := attempt.reply.take_handles():
             await self.pins.put(ask.handle_keys(handles), noted)
         return noted
 
@@ -171,10 +174,10 @@ class Endpoint:
             self.recorder.add([row, *recording.attempt_rows(exchange)], row.prompt)
 
     async def _record_revisions(self) -> None:
-        async for config, _ in self.revisions.follow():
-            if self.recorder and config.records:
-                row = recording.revision_row(config, self.revisions.file)
-                self.recorder.begin(row, config.records.retention_days)
+        async for revision in self.revisions.follow():
+            if self.recorder and (records := revision.config.records):
+                row = recording.revision_row(revision, self.revisions.file)
+                self.recorder.begin(row, records.retention_days)
 
 
 def error_response(protocol: Protocol, refusal: Refusal) -> Response:
@@ -189,7 +192,7 @@ def _piece(body: bytes, *, more: bool) -> Json:
 def _ids(exchange: Exchange) -> Headers:
     ids = [
         (b"x-routerlab-request", exchange.id.encode()),
-        (b"x-routerlab-revision", exchange.revision.config.revision.encode()),
+        (b"x-routerlab-revision", exchange.revision.id.encode()),
     ]
     if exchange.plan:
         ids.append((b"x-routerlab-conversation", exchange.plan.pin.conversation.id.encode()))

@@ -35,7 +35,7 @@ def judged(advice: Choice, config: Config) -> Choice:
 def stage(ask: Ask, pin: Pin | None, choice: Choice, config: Config) -> Stage | None:
     """The stage that a request opens or carries on. None if its start is out of sight."""
     if ask.kind == "input":
-        return Stage(choice.category, config.revision, RUBRIC) if choice.category else None
+        return Stage(choice.category, config.fingerprint, RUBRIC) if choice.category else None
     if pin and pin.stage and pin.turn in ask.turn_keys[:1] and choice.source == "cache":
         return pin.stage._replace(whole=False)
     return None
@@ -48,7 +48,7 @@ def obstacle(ask: Ask, pin: Pin | None, config: Config) -> str | None:
     obstacles = {
         "transport failure": not pin.stage.whole,
         "several models": len(pin.stage.routes) > 1,
-        "another revision": pin.stage.revision != config.revision,
+        "another revision": pin.stage.revision != config.fingerprint,
         "another rubric": pin.stage.rubric != RUBRIC,
     }
     return next((name for name, present in obstacles.items() if present), None)

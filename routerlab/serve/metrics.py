@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from routerlab.serve.exchange import Exchange
+from routerlab.wire.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +68,9 @@ class Metrics:
         for attempt in exchange.attempts:
             outcome = "failed" if attempt.failure else "answered" if attempt.status else "left"
             self._attempts(attempt.route, outcome).inc()
-            for kind, count in attempt.reading.usage.items():
-                self._tokens(attempt.route, kind).inc(count)
+            for kind, count in _tokens_by_kind(attempt.reply.usage).items():
+                if count:
+                    self._tokens(attempt.route, kind).inc(count)
         if (exchange.attempts and exchange.attempts[-1].failure) or (exchange.status or 0) >= 500:
             self.count("errors")
 
@@ -80,3 +82,14 @@ class Metrics:
         return Histogram(
             f"routerlab_{name}_seconds", meaning, buckets=SECONDS, registry=self.registry
         )
+
+
+def _tokens_by_kind(usage: Usage) -> dict[str, float | None]:
+    """Return counts that do not overlap, so that they can be added up."""
+    cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    return {
+        "input": max((usage.input_tokens or 0) - cached, 0),
+        "output": usage.output_tokens,
+        "cache_read": usage.cache_read_tokens,
+        "cache_write": usage.cache_write_tokens,
+    }

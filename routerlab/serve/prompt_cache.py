@@ -1,9 +1,11 @@
 """What it costs a running conversation to leave its provider's prompt cache behind."""
 
 from routerlab.config.schema import Config
-from routerlab.serve.ask import Ask, tokens_in
+from routerlab.serve.ask import Ask
 from routerlab.serve.capabilities import lacks
 from routerlab.serve.choices import Pin
+from routerlab.wire.request import estimate_message_tokens
+from routerlab.wire.tokens import estimate_tokens
 
 
 def worth_staying(ask: Ask, pin: Pin, chosen: str, config: Config, now: float) -> bool:
@@ -16,9 +18,10 @@ def worth_staying(ask: Ask, pin: Pin, chosen: str, config: Config, now: float) -
     stronger = chosen in (*config.chain(pin.served), config.complexity_route)
     if rewritten or stronger or lacks(here, ask):
         return False
-    replies = [each for each in ask.protocol.history(ask.body) if each.get("role") == "assistant"]
-    read, output = ask.input_tokens, tokens_in(replies) // max(len(replies), 1)
-    new = min(len(ask.words) // 4, read)
+    replies = [message for message in ask.request.messages if message.role == "assistant"]
+    output = sum(map(estimate_message_tokens, replies)) / max(len(replies), 1)
+    read = ask.request.estimated_tokens
+    new = min(estimate_tokens(ask.words), read)
     staying = here.price.cost(read, output, cache_read=read - new, cache_write=new)
     cheaper = there.price.cost(read, output) < here.price.cost(read, output)
-    return cheaper and there.price.cost(read, output, cache_write=read) >= staying
+    return bool(cheaper and there.price.cost(read, output, cache_write=read) >= staying)

@@ -9,31 +9,40 @@ from typing import Annotated, Self
 import pydantic
 from pydantic import Field, StrictBool
 
-from routerlab.config.schema import Config, Price, explain
+from routerlab.config.schema import Config
+from routerlab.providers.model import MIN_SECRET_LENGTH
+from routerlab.providers.prices import billed_cost, estimated_cost
+from routerlab.providers.settings import explain
 from routerlab.records.rows import AttemptRow, FeedbackRow, RequestRow, RevisionRow
 from routerlab.serve.ask import Ask
 from routerlab.serve.digests import bare_keys, conversation_id
 from routerlab.serve.exchange import Exchange
-from routerlab.serve.protocols import COUNT_TOKENS, Json, model_name
 from routerlab.serve.refusal import Refusal
-from routerlab.serve.upstream import SHORTEST_SECRET, Attempt
+from routerlab.serve.revisions import Revision
+from routerlab.serve.upstream import Attempt
+from routerlab.wire.messages import COUNT_TOKENS
+from routerlab.wire.protocol import model_name
+from routerlab.wire.values import Json
 
 
-def revision_row(config: Config, file: Path | None) -> RevisionRow:
+def revision_row(revision: Revision, file: Path | None) -> RevisionRow:
+    config = revision.config
     routes = {
-        name: route.model_dump(include={"model", "price"}) | {"target": route.shown_url}
+        name: {
+            "model": route.model,
+            "price": route.price and route.price.as_keys(),
+            "target": route.shown_url,
+        }
         for name, route in config.routes.items()
     }
     place = str(file.absolute()) if file else ""
-    return RevisionRow(
-        config.revision, time.time(), place, config.default_route, json.dumps(routes)
-    )
+    return RevisionRow(revision.id, time.time(), place, config.default_route, json.dumps(routes))
 
 
 def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
     config, ask, plan = exchange.revision.config, exchange.ask, exchange.plan
     outcome = exchange.outcome
-    basics = (exchange.id, exchange.arrived, config.revision, exchange.path, exchange.status)
+    basics = (exchange.id, exchange.arrived, exchange.revision.id, exchange.path, exchange.status)
     if not (ask and plan):
         return RequestRow(*basics, outcome, exchange.seconds)
     choice, conversation = plan.choice, plan.pin.conversation
@@ -62,7 +71,7 @@ def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
         decision_seconds=exchange.decision_seconds,
         decision_cost=None if None in costs else sum(filter(None, costs)),
         strongest=config.strongest,
-        strongest_cost=_cost(strongest, answer.reading.tokens) if answer else None,
+        strongest_cost=estimated_cost(answer.reply.usage, strongest) if answer else None,
         prompt=_without_keys(ask.words, keys, config) if keep_prompt else None,
     )
 
@@ -73,24 +82,24 @@ def attempt_rows(exchange: Exchange) -> list[AttemptRow]:
 
 def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
     assert exchange.ask is not None
-    route, tokens = exchange.revision.config.routes[attempt.route], attempt.reading.tokens
+    route, usage = exchange.revision.config.routes[attempt.route], attempt.reply.usage
     return AttemptRow(
         exchange.id,
         number,
         attempt.route,
         route.model or model_name(exchange.ask.body),
-        attempt.reading.model,
+        attempt.reply.model,
         attempt.status,
         attempt.failure,
         attempt.first_byte_seconds,
         attempt.seconds,
-        tokens.get("input"),
-        tokens.get("output"),
-        tokens.get("cache_read"),
-        tokens.get("cache_write"),
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
         # The counts in a stream that broke off are those of its start.
-        _cost(route.price, tokens) if attempt.whole else None,
-        attempt.reading.billed,
+        estimated_cost(usage, route.price) if attempt.has_final_usage else None,
+        billed_cost(usage, route.price),
     )
 
 
@@ -98,13 +107,9 @@ def _kind(ask: Ask) -> str:
     return "follow-up" if ask.kind == "input" and not ask.opens and ask.follow_up else ask.kind
 
 
-def _cost(price: Price | None, tokens: Mapping[str, int]) -> float | None:
-    return price.cost(**tokens) if price and "input" in tokens and "output" in tokens else None
-
-
 def _without_keys(words: str, keys: Mapping[str, str], config: Config) -> str:
     for key in (*bare_keys(keys), *config.secrets):
-        if len(key) >= SHORTEST_SECRET:
+        if len(key) >= MIN_SECRET_LENGTH:
             words = words.replace(key, "[redacted]")
     return words
 

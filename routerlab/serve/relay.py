@@ -37,7 +37,7 @@ class Relay:
                 continue
             attempts.append(attempt)
             try:
-                await upstream.make(attempt, route, call, self._session)
+                await upstream.make(attempt, route, call, self._session, can_relay=not last)
                 if last or not attempt.failure:
                     if attempt.status is None:
                         failures = "; ".join(f"{a.route!r}: {a.failure}" for a in attempts)
@@ -62,7 +62,7 @@ def _reachable(routes: Mapping[str, Route]) -> list[tuple[str, Route]]:
 def _note_failure(attempt: Attempt, cooldowns: Cooldowns) -> None:
     if attempt.failure:
         log.warning("route=%r failed: %s", attempt.route, attempt.failure)
-    # These two can be the fault of one request, which must not turn the others away.
-    if attempt.failure not in (None, "overflow", "status 404"):
-        wait = waiting_time(attempt.status, attempt.response.headers if attempt.response else {})
+    # A failure that one request has caused must not turn the others away.
+    if attempt.failure and not attempt.cause.is_about_one_request:
+        wait = waiting_time(attempt.cause, attempt.response.headers if attempt.response else {})
         cooldowns.failed(attempt.line, attempt.started, time.monotonic(), wait)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
 from routerlab.serve.decider import Decider
+from routerlab.serve.digests import digest
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +24,24 @@ class Revision(NamedTuple):
 
     config: Config
     decider: Decider
+    id: str  # in the records
 
 
 class Revisions:
-    def __init__(self, first: Revision, file: Path | None = None) -> None:
-        self.current, self.file = first, file
+    """The revision being served, and those that follow it as its file changes."""
+
+    def __init__(self, config: Config, decider: Decider, file: Path | None = None) -> None:
+        self.file = file
+        # Retention goes by revision, so a copy of a config must not share its original's ids.
+        # A router that is served from memory has nothing on disk to tell it from another.
+        is_in_memory = bool(config.router) and not file
+        self._origin = os.urandom(16).hex() if is_in_memory else str(file and file.absolute())
+        self.current = self._revision(config, decider)
         self._problem: str | None = None
-        self._watched = [file, first.config.manifest]
+        self._watched = [file, config.manifest]
 
     def health(self) -> dict[str, Any]:
-        return {"id": self.current.config.revision, "problem": self._problem}
+        return {"id": self.current.id, "problem": self._problem}
 
     async def follow(self) -> AsyncIterator[Revision]:
         """The current revision, and then each new one as it takes over."""
@@ -55,7 +65,7 @@ class Revisions:
                 self._problem = None
                 if revision is not self.current:
                     self.current = revision
-                    log.info("Now serving revision %s.", revision.config.revision)
+                    log.info("Now serving revision %s.", revision.id)
                     yield revision
 
     def _stamps(self) -> list[object]:
@@ -67,11 +77,11 @@ class Revisions:
         return stamps
 
     async def _load(self, file: Path) -> Revision:
-        old, decider = self.current
+        old, decider, _ = self.current
         new = await asyncio.to_thread(load_config, file)
         self._watched = [file, new.manifest]
         broken = decider.health()["state"] == "broken"
-        if new.revision == old.revision and not broken:
+        if new.fingerprint == old.fingerprint and not broken:
             return self.current
         _check_change(old, new)
         if broken or _decider_settings(new) != _decider_settings(old):
@@ -80,7 +90,10 @@ class Revisions:
                 await asyncio.sleep(EVERY_S / 10)
             if decider.health()["state"] == "broken" and not broken:
                 raise RouterlabError(decider.health()["problem"])
-        return Revision(new, decider)
+        return self._revision(new, decider)
+
+    def _revision(self, config: Config, decider: Decider) -> Revision:
+        return Revision(config, decider, digest(config.fingerprint, self._origin)[:12])
 
 
 def _check_change(old: Config, new: Config) -> None:

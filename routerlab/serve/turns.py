@@ -6,8 +6,9 @@ System prompts, reasoning, and the arguments and results of tools are left out.
 from collections.abc import Iterator
 
 from routerlab.serve.ask import Ask
-from routerlab.serve.protocols import Json, dig, objects
-from routerlab.text import content_texts, message_words
+from routerlab.text import message_words
+from routerlab.wire.parts import Message, ToolCall, ToolResult
+from routerlab.wire.values import Json, valid_unicode
 
 MOST_TURNS = 8
 SKETCH_CHARACTERS = 240
@@ -15,8 +16,8 @@ SKETCH_CHARACTERS = 240
 
 def earlier_turns(ask: Ask) -> list[Json]:
     """Oldest first, without the latest, which is still to be answered."""
-    turns: list[list[Json]] = []
-    for message in ask.protocol.history(ask.body):
+    turns: list[list[Message]] = []
+    for message in ask.request.messages:
         if message_words(message):
             # A message can hold both the last turn's tool results and the next turn's words.
             if turns:
@@ -32,29 +33,17 @@ def sketch(turn: Json) -> Json:
     return {key: turn[key][:SKETCH_CHARACTERS] for key in ("user", "assistant")}
 
 
-def _turn(messages: list[Json]) -> Json:
-    replies = (each.get("content") for each in messages if each.get("role") == "assistant")
-    answer = "\n".join(text for reply in replies for text in content_texts(reply))
-    turn: Json = {"user": message_words(messages[0]), "assistant": _clean(answer)}
+def _turn(messages: list[Message]) -> Json:
+    replies = (message for message in messages if message.role == "assistant")
+    answer = "\n".join(text for reply in replies for text in reply.texts)
+    turn: Json = {"user": message_words(messages[0]), "assistant": valid_unicode(answer)}
     return turn | ({"tools": tools} if (tools := [*dict.fromkeys(_tools(messages))]) else {})
 
 
-def _tools(messages: list[Json]) -> Iterator[str]:
-    parts = [
-        part
-        for message in messages
-        for part in (message, *objects(message.get("content")), *objects(message.get("tool_calls")))
-    ]
-    # Only Messages says outright whether a tool failed.
-    failed = {
-        str(part.get("tool_use_id")): part["is_error"] for part in parts if "is_error" in part
-    }
+def _tools(messages: list[Message]) -> Iterator[str]:
+    parts = [part for message in messages for part in message.parts]
+    failed = {part.call_id: part.is_error for part in parts if isinstance(part, ToolResult)}
     for part in parts:
-        name = dig(part, "function", "name") or ("role" not in part and part.get("name"))
-        if isinstance(name, str):
-            status = failed.get(str(part.get("id")))
-            yield _clean(name) + ("" if status is None else ": failed" if status else ": ok")
-
-
-def _clean(text: str) -> str:
-    return text.encode(errors="replace").decode()  # a lone surrogate is fatal to tokenizers
+        if isinstance(part, ToolCall):
+            status = {None: "", True: ": failed", False: ": ok"}[failed.get(part.id)]
+            yield valid_unicode(part.name) + status

@@ -1,7 +1,6 @@
 """One attempt at one route: what is sent, and whether what came back counts as a failure."""
 
 import asyncio
-import base64
 import functools
 import re
 import time
@@ -14,14 +13,23 @@ import aiohttp
 from yarl import URL
 
 from routerlab.config.schema import Route
-from routerlab.serve.body import body_for
+from routerlab.providers.addresses import call_url, is_wrong_path
+from routerlab.providers.model import MIN_SECRET_LENGTH
+from routerlab.serve.body import encode
 from routerlab.serve.digests import account, bare_keys
-from routerlab.serve.events import Reading, is_whole, whole_events, without_usage
-from routerlab.serve.protocols import Json, Protocol
+from routerlab.wire.failures import Failure, classify_failure, read_error
+from routerlab.wire.messages import COUNT_TOKENS
+from routerlab.wire.observer import ReplyObserver
+from routerlab.wire.protocol import Protocol
+from routerlab.wire.streams import is_whole, whole_events, without_usage
+from routerlab.wire.values import Json
 
 CONNECT_TIMEOUT_S = 10
 FITS_A_SOCKET = 2**14  # bytes that can be sent without the other side reading any
-SHORTEST_SECRET = 8  # a shorter placeholder, such as "none", is also an ordinary word
+MAX_HOLD_S = 30  # for the events before an answer; clients and proxies drop a silent connection
+MAX_HELD_BYTES = 2**22  # Responses repeats the request's tools and instructions in those events
+OWN_HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
+ACCOUNT_FAILURES = (Failure.UNAUTHORIZED, Failure.OUT_OF_CREDIT)
 SENT_ON = re.compile(
     r"accept|user-agent|idempotency-key|http-referer|originator|openai-beta|traceparent"
     r"|(session|thread)[-_]id|x-(request-id|app|title|session-id|session-affinity)"
@@ -31,11 +39,6 @@ NOT_SENT_BACK = re.compile(
     rb"connection|keep-alive|transfer-encoding|content-(length|encoding)|te|trailer|upgrade"
     rb"|server|date|set-cookie|alt-svc|strict-transport-security|x-kev-route"
     rb"|(proxy|access-control|x-routerlab)-.*"
-)
-OVERFLOW = re.compile(
-    rb"context[ _](length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"
-    rb"|exceeds the maximum number of tokens|maximum (prompt|model) length",
-    re.IGNORECASE,
 )
 BROKEN = (aiohttp.ClientError, OSError, ValueError)  # the last is a header that cannot be sent
 
@@ -61,7 +64,7 @@ class Attempt:
     line: tuple[str, URL, str]  # route, place and paying account: what cools down after a failure
     paying: Mapping[str, str]  # the headers that say so
     secrets: list[bytes]
-    reading: Reading
+    reply: ReplyObserver
     added: Json  # to the request, to learn what it costs
     started: float = field(default_factory=time.monotonic)
     response: aiohttp.ClientResponse | None = None
@@ -69,14 +72,22 @@ class Attempt:
     rest: AsyncIterator[bytes] | None = None
     status: int | None = None  # None if no usable reply came
     failure: str | None = None  # why another route may be tried
+    cause: Failure = Failure.UNAVAILABLE  # of that failure
     first_byte_seconds: float | None = None
     seconds: float = 0
 
     @property
     def whole(self) -> bool:
         """Whether a reply has been read to its end, with no error in it."""
-        ended = self.rest is None or self.reading.answered
-        return self.status is not None and ended and not self.reading.failed
+        ended = self.rest is None or self.reply.is_complete
+        return self.status is not None and ended and not self.reply.error
+
+    @property
+    def has_final_usage(self) -> bool:
+        """Whether the reply's counts are all that it used, unlike those of a broken stream."""
+        if self.rest is None and self.reply.usage.input_tokens:
+            return True
+        return self.whole and self.status == 200
 
     def headers(self) -> list[tuple[bytes, bytes]]:
         received = self.response.raw_headers if self.response else ()
@@ -90,33 +101,33 @@ class Attempt:
     async def events(self) -> AsyncIterator[bytes]:
         """What follows `head`. A stream that breaks off ends in an error, never in silence."""
         assert self.rest is not None
-        reading, problem = self.reading, "it ended early"
-        if reading.failed:  # in `head`, but after the answer had begun
+        reply, problem = self.reply, "it ended early"
+        if reply.error:  # in `head`, but after the answer had begun
             self.failure = self.failure or "an error event"
         try:
             async for events in self.rest:
                 if passed := self.read(events):
                     yield passed
-            if reading.answered:
+            if reply.is_complete:
                 return
         except BROKEN as error:
             problem = _reason(error)
-        if not reading.ended:
+        if not reply.has_ended:
             self.failure = self.failure or problem
             message = f"The stream from route {self.route!r} broke off: {problem}."
-            yield reading.protocol.error_event(message)
+            yield reply.protocol.error_event(message)
 
     def read(self, events: bytes) -> bytes:
         """The part of some events that may go to the client."""
-        self.reading.read_events(events)
-        if self.reading.failed:
+        self.reply.read_events(events)
+        if self.reply.error:
             self.failure = self.failure or "an error event"
             events = self.redacted(events)
-        elif self.added and self.reading.usage:
+        elif self.added and any(self.reply.usage):
             events = without_usage(events)
         if is_whole(events):
             return events
-        return events + b"\n\n" if self.reading.ended else b""
+        return events + b"\n\n" if self.reply.has_ended else b""
 
     def redacted(self, text: bytes) -> bytes:
         """Providers quote a key that they refuse."""
@@ -144,11 +155,8 @@ def open_session() -> aiohttp.ClientSession:
 
 def credentials(route: Route, call: Call) -> Mapping[str, str]:
     """The headers that say whose account pays."""
-    if route.api_key_env:
-        return call.protocol.key_headers(route.key) if route.key else {}
-    if route.url and (route.url.user or route.url.password):
-        login = f"{route.url.user or ''}:{route.url.password or ''}"
-        return {"authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+    if (own := route.key_headers(call.protocol)) is not None:
+        return own
     return call.keys if route.pass_client_key else {}
 
 
@@ -156,36 +164,24 @@ def prepare(name: str, route: Route, call: Call) -> Attempt:
     assert route.url is not None
     paying = credentials(route, call)
     answers = call.body.get("n")
-    reading = Reading(call.protocol, answers if isinstance(answers, int) else 1)
-    secrets = (*bare_keys(paying), route.url.password or "", *route.url.query.values())
-    hidden = [secret.encode() for secret in secrets if len(secret) >= SHORTEST_SECRET]
-    added = call.protocol.asking_for_usage(call.body) if route.price else {}
-    return Attempt(name, (name, route.url, account(paying)), paying, hidden, reading, added)
+    reply = ReplyObserver(call.protocol, answers if isinstance(answers, int) else 1)
+    secrets = {*bare_keys(paying), *route.secrets}
+    hidden = [secret.encode() for secret in secrets if len(secret) >= MIN_SECRET_LENGTH]
+    added = call.protocol.fields_to_get_usage(call.body) if route.price else {}
+    return Attempt(name, (name, route.url, account(paying)), paying, hidden, reply, added)
 
 
-async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession) -> None:
-    assert route.url is not None
-    own = {"content-type": "application/json", "accept-encoding": "identity"}
+async def make(
+    attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession, *, can_relay: bool
+) -> None:
+    """Send the call, and read the reply until it is known whether it has failed."""
     try:
-        sending = session.post(
-            address(route.url, call.path, call.query),
-            data=body_for(route, call.body, call.raw, attempt.added),
-            headers={**call.headers, **attempt.paying, **own},
-            allow_redirects=False,
-            proxy=_proxy(route.url) if route.remote else None,
-            timeout=_timeout(call.read_timeout_s),
-        )
-        if len(call.raw) < FITS_A_SOCKET:
-            attempt.response = response = await sending
-        else:  # aiohttp's clock for reading starts only once the upstream has taken the whole body
-            async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
-                attempt.response = response = await sending
+        response = await _send(attempt, route, call, session)
         if response.status == 200 and _is_stream(response.content_type, call):
-            attempt.rest = whole_events(response.content.iter_any())
-            attempt.head = attempt.read(await anext(attempt.rest, b""))
+            await _read_stream_head(attempt, response, can_relay)
         else:
             attempt.head = await response.read()
-            attempt.reading.read_body(attempt.head)
+            attempt.reply.read_body(attempt.head)
     except BROKEN as error:
         attempt.failure = _reason(error)
         return
@@ -193,24 +189,81 @@ async def make(attempt: Attempt, route: Route, call: Call, session: aiohttp.Clie
         attempt.failure = "no proper reply"
         return
     attempt.status, attempt.first_byte_seconds = response.status, time.monotonic() - attempt.started
-    attempt.failure = _failure(attempt, response.status, own_key=attempt.paying is not call.keys)
-    if attempt.reading.failed or not response.ok:
+    if attempt.reply.error or not response.ok:
         attempt.head = attempt.redacted(attempt.head)
+    if not response.ok or (attempt.reply.error and not attempt.reply.has_begun):
+        _note_refusal(attempt, response.status, uses_client_key=attempt.paying is call.keys)
+
+
+async def _send(
+    attempt: Attempt, route: Route, call: Call, session: aiohttp.ClientSession
+) -> aiohttp.ClientResponse:
+    """Return the response, once its headers have come."""
+    assert route.url is not None
+    is_counting = call.path == COUNT_TOKENS
+    body = route.adapt_body(call.body | attempt.added, call.protocol, add_fields=not is_counting)
+    content = call.raw if body == call.body else encode(body)
+    headers = {**call.headers, **attempt.paying, **route.extra_headers, **OWN_HEADERS}
+    for base in (candidates := route.base_urls.to_try(call.protocol.name)):
+        sending = session.post(
+            call_url(base, call.path, call.query),
+            data=content,
+            headers=headers,
+            allow_redirects=False,
+            proxy=_proxy(route.url) if route.remote else None,
+            timeout=_timeout(call.read_timeout_s),
+        )
+        if len(content) < FITS_A_SOCKET:
+            attempt.response = response = await sending
+        else:  # aiohttp's clock for reading starts only once the upstream has taken the whole body
+            async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
+                attempt.response = response = await sending
+        if response.status == 200:
+            route.base_urls.confirm(call.protocol.name, base)
+        if not is_wrong_path(response.status) or base is candidates[-1]:
+            break
+        response.close()
+    return response
+
+
+async def _read_stream_head(
+    attempt: Attempt, response: aiohttp.ClientResponse, can_relay: bool
+) -> None:
+    """Read a stream's first events. While another route could take over, wait for the answer."""
+    attempt.rest = whole_events(response.content.iter_any())
+    reply, head = attempt.reply, bytearray()
+    async for events in attempt.rest:
+        head += attempt.read(events)
+        is_settled = reply.has_begun or reply.error or reply.has_ended
+        waited = time.monotonic() - attempt.started
+        if is_settled or not can_relay or waited > MAX_HOLD_S or len(head) > MAX_HELD_BYTES:
+            break
+    else:
+        head.clear()  # it ended before any answer
+    attempt.head = bytes(head)
+
+
+def _note_refusal(attempt: Attempt, status: int, *, uses_client_key: bool) -> None:
+    """Work out why a provider refused, and mark the attempt as failed if another may do better."""
+    message = attempt.reply.error if status == 200 else read_error(attempt.head)
+    attempt.cause = cause = classify_failure(status, message or "")
+    if 400 <= status < 500 and status != 429:
+        is_clients_account = uses_client_key and cause in ACCOUNT_FAILURES
+        # Only a 403 says that this provider forbids what another may allow.
+        is_bad_request = cause is Failure.BAD_REQUEST or (
+            cause is Failure.FLAGGED and status != 403
+        )
+        if is_clients_account or is_bad_request:
+            return
+    if cause is Failure.TOO_LARGE:
+        attempt.failure = "overflow"
+    else:
+        attempt.failure = "an error under status 200" if status == 200 else f"status {status}"
 
 
 def _is_stream(content_type: str, call: Call) -> bool:
     unlabelled = content_type in ("text/plain", "application/octet-stream")
     return content_type == "text/event-stream" or (unlabelled and bool(call.body.get("stream")))
-
-
-def _failure(attempt: Attempt, status: int, *, own_key: bool) -> str | None:
-    if status in (404, 408, 429) or status >= 500 or (own_key and status in (401, 403)):
-        return f"status {status}"
-    if status in (400, 413, 422) and OVERFLOW.search(attempt.head):
-        return "overflow"
-    if status == 200 and attempt.reading.failed_first:
-        return "overflow" if OVERFLOW.search(attempt.head) else "an error under status 200"
-    return None
 
 
 def _reason(error: Exception) -> str:
@@ -222,17 +275,6 @@ def _reason(error: Exception) -> str:
 def _timeout(read_s: float) -> aiohttp.ClientTimeout:
     longest = CONNECT_TIMEOUT_S + read_s  # for a name's lookup and all its addresses
     return aiohttp.ClientTimeout(connect=longest, sock_connect=CONNECT_TIMEOUT_S, sock_read=read_s)
-
-
-@functools.lru_cache(256)
-def address(base: URL, path: str, query: str) -> URL:
-    """A base URL works with or without its version, as in /v1, /api/v1 or /v1beta/openai."""
-    root = base.raw_path.rstrip("/")
-    root = re.sub(r"(/v\d\w*)/(chat/completions|messages|responses)$", r"\1", root)
-    if not re.search(r"/v\d+((alpha|beta)\d*)?(/openai)?$|/deployments/[^/]+$", root):
-        root += "/v1"
-    query = "&".join(filter(None, [base.raw_query_string, query]))
-    return URL(f"{base.origin()}{root}{path}{'?' * bool(query)}{query}", encoded=True)
 
 
 @functools.lru_cache(256)

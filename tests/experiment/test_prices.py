@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import routerlab as rl
-from routerlab.experiment.prices import list_price
+from routerlab.providers.prices import list_price
 from tests.experiment.checks import costs, refusal
 from tests.samples import two_topics
 

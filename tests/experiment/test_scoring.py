@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routerlab import RouterlabError
-from routerlab.experiment.collecting.judge import read_rating
-from routerlab.experiment.collecting.scoring import answer_of, by_reference
+from routerlab.collecting.judge import read_rating
+from routerlab.collecting.scoring import by_reference
+from routerlab.wire.reasoning import without_reasoning
 
 
 @pytest.mark.parametrize(
@@ -146,4 +147,4 @@ def test_a_reference_that_a_rule_would_misread_is_refused(rule, reference):
     ],
 )
 def test_reasoning_is_no_part_of_the_answer(reply, answer):
-    assert answer_of(reply) == answer
+    assert without_reasoning(reply) == answer

@@ -8,10 +8,12 @@ import pytest
 
 from routerlab.serve.choices import Choice
 from routerlab.serve.cooldowns import Cooldowns, waiting_time
+from routerlab.wire.failures import Failure
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HANG, HARD, wait_until
 from tests.serve.replies import assistant, tool_round, user
 
+DOWN = Failure.UNAVAILABLE
 CHAIN = {"relay": ["spare"], "primary": "large"}
 
 
@@ -120,9 +122,11 @@ def test_after_a_broken_stream_the_clients_retry_goes_elsewhere(serve, small, mo
 
 
 def test_retry_after_in_every_form():
-    assert waiting_time(500, {"retry-after": "7", "retry-after-ms": "1500"}) == 1.5
-    assert 0 < waiting_time(500, {"retry-after": formatdate(time.time() + 900, usegmt=True)}) <= 900
-    values = [waiting_time(500, {"retry-after": text}) for text in ("-1", "nan", "inf", "soon")]
+    assert waiting_time(DOWN, {"retry-after": "7", "retry-after-ms": "1500"}) == 1.5
+    assert (
+        0 < waiting_time(DOWN, {"retry-after": formatdate(time.time() + 900, usegmt=True)}) <= 900
+    )
+    values = [waiting_time(DOWN, {"retry-after": text}) for text in ("-1", "nan", "inf", "soon")]
     assert values == [0, 0, 3600, None]
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from routerlab.errors import RouterlabError
+from routerlab.providers.addresses import call_url, candidate_bases
 from routerlab.serve.body import MAX_BYTES, MAX_DEPTH
-from routerlab.serve.upstream import address
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD
 from tests.serve.replies import PATHS, PROTOCOLS, event, user
@@ -223,7 +223,7 @@ def test_a_remote_route_goes_through_the_usual_proxy(serve, small, spare, monkey
     monkeypatch.setenv("http_proxy", spare.origin)
     monkeypatch.setenv("no_proxy", "")
     assert b'"small"' in serve().ask().content
-    monkeypatch.setattr("routerlab.config.schema.is_remote", lambda url: True)
+    monkeypatch.setattr("routerlab.providers.model.is_remote", lambda url: True)
     assert b'"spare"' in serve().ask().content
     assert spare.seen[0].headers["host"] in small.origin
 
@@ -253,4 +253,5 @@ def test_a_token_is_required_once_set_and_never_forwarded(serve, small, monkeypa
     ],
 )
 def test_a_base_url_works_with_or_without_its_version(base, expected):
-    assert str(address(URL(f"http://host{base}"), "/messages", "")) == f"http://host{expected}"
+    likeliest = candidate_bases(URL(f"http://host{base}"), "messages")[0]
+    assert str(call_url(likeliest, "/messages")) == f"http://host{expected}"

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.costs import CHARACTERS_PER_TOKEN
 from routerlab.experiment.inputs import as_prompt
 from routerlab.experiment.readers.records import frame_of
 from routerlab.experiment.table import Table
 from routerlab.text import Prompt, user_words
+from routerlab.wire.tokens import CHARACTERS_PER_TOKEN
 
 _DATE = r"(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_DATE}")

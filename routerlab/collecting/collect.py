@@ -2,26 +2,28 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from routerlab.errors import RouterlabError
-from routerlab.experiment.build import MIN_INPUTS, MIN_MODELS, build_experiment
-from routerlab.experiment.collecting.caller import Caller
-from routerlab.experiment.collecting.endpoint import Endpoint
-from routerlab.experiment.collecting.judge import Judge
-from routerlab.experiment.collecting.prompts import Item, read_items
-from routerlab.experiment.collecting.run import Run
-from routerlab.experiment.collecting.scoring import (
+from routerlab.collecting.caller import Caller
+from routerlab.collecting.judge import Judge
+from routerlab.collecting.models import NamedModel
+from routerlab.collecting.prompts import Item, read_items
+from routerlab.collecting.run import Run
+from routerlab.collecting.scoring import (
     ScoreFunction,
     by_reference,
 )
-from routerlab.experiment.collecting.store import Store
+from routerlab.errors import RouterlabError
+from routerlab.experiment.build import MIN_INPUTS, MIN_MODELS, build_experiment
 from routerlab.experiment.columns import Columns
 from routerlab.experiment.failures import Errors, check_errors
 from routerlab.experiment.grid import ROUTER, Experiment
 from routerlab.experiment.table import listed
+from routerlab.providers.model import check_request_fields
+from routerlab.wire.values import Json
 
 
 def collect(
@@ -45,8 +47,9 @@ def collect(
     Args:
         inputs: A list of texts, chat messages or dicts; a DataFrame; or a file. Optional columns
             are `id`, `group`, `system` and `reference`, and any others are kept.
-        models: By name: a base URL; a mapping with `target` (the URL) and any of `model`,
-            `api_key_env`, `price` and `request`; or a fitted router over the other models.
+        models: By name: a base URL; a mapping with `target` (the URL) and any other key of a
+            route, such as `model`, `api_key_env`, `price` and `request`; or a fitted router over
+            the other models. Addresses and prices come along to an export.
         score: "exact", "contains" or "number", to compare with `reference`; a function of the
             reply and the input's row that returns 0 to 1, or None; or a `Judge`.
         max_cost: In USD, for all the calls in `file`, those of earlier runs and of judges too.
@@ -59,18 +62,19 @@ def collect(
     items = read_items(inputs, columns or {}, encoding)
     _check_plan(items, models, max_cost, concurrency)
     routers = {name: model for name, model in models.items() if hasattr(model, "predict")}
-    endpoints = [Endpoint.parse(n, m, request or {}) for n, m in models.items() if n not in routers]
-    choices = {name: _choices(name, router, items, endpoints) for name, router in routers.items()}
+    fields = _shared_fields(request)
+    called = [NamedModel.from_given(n, m, fields) for n, m in models.items() if n not in routers]
+    choices = {name: _choices(name, router, items, called) for name, router in routers.items()}
     judges = score.models if isinstance(score, Judge) else {}
-    panel = [Endpoint.parse(name, judge, {}) for name, judge in judges.items()]
+    panel = [NamedModel.from_given(name, judge, {}) for name, judge in judges.items()]
     if not (isinstance(score, Judge) or callable(score)):
         score = by_reference(str(score), [item.row for item in items])
 
     path = Path(file).expanduser()
     try:
-        caller = Caller(Store(path), float(max_cost), int(concurrency))
-        run = Run(caller, endpoints, score, panel)
-        rows = run.results(items)
+        with Caller(path, [*called, *panel], float(max_cost), int(concurrency)) as caller:
+            run = Run(caller, called, score, panel)
+            rows = run.results(items)
     except OSError as error:
         if error.filename is None or Path(error.filename) not in (path, *path.parents):
             raise  # the score function's own
@@ -80,7 +84,15 @@ def collect(
     if run.unfinished and len(items) - run.unfinished < MIN_INPUTS:
         raise RouterlabError(f"Routing needs at least {MIN_INPUTS} inputs. {run.notes(rows)[0]}")
     rows = rows.assign(**{ROUTER + name: rows["id"].map(own) for name, own in choices.items()})
-    return build_experiment(rows, run.notes(rows), errors=errors)
+    experiment = build_experiment(rows, run.notes(rows), errors=errors)
+    return replace(experiment, endpoints={model.name: model.keys for model in called})
+
+
+def _shared_fields(request: Mapping[str, Any] | None) -> Json:
+    try:
+        return check_request_fields(request or {})
+    except ValueError as error:
+        raise RouterlabError(f"request cannot be used: {error}.") from None
 
 
 def _check_plan(
@@ -101,11 +113,11 @@ def _check_plan(
 
 
 def _choices(
-    name: str, router: Any, items: Sequence[Item], endpoints: Sequence[Endpoint]
+    name: str, router: Any, items: Sequence[Item], models: Sequence[NamedModel]
 ) -> dict[str, str]:
     """The router's model for each id. It gets that model's result, and makes no call."""
     chosen = list(router.predict([item.row["input"] for item in items]))
-    if absent := set(chosen) - {endpoint.name for endpoint in endpoints}:
+    if absent := set(chosen) - {model.name for model in models}:
         raise RouterlabError(
             f"The router {name!r} chooses {listed(sorted(absent))}. Add each to models."
         )

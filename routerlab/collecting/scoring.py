@@ -10,28 +10,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from routerlab.collecting.rules import MATCHERS, is_one_number
 from routerlab.errors import RouterlabError
-from routerlab.experiment.collecting.rules import MATCHERS, is_one_number
 from routerlab.experiment.inputs import as_text
 from routerlab.experiment.table import listed, quoted
 
 # From a reply and its input's row to a score from 0 to 1, or None for unrated.
 ScoreFunction: TypeAlias = Callable[[str, dict[str, Any]], float | bool | None]
 
-_TAG = "think|thinking|thought|reasoning"
-# A block may be cut off before it closes, or be opened by the server's chat template.
-_REASONING = re.compile(
-    rf"(?:\s*[<\[]({_TAG})[>\]].*?(?:[<\[]/\1[>\]]|\Z))+\s*|(?:(?!<think>).)*?</think>\s*",
-    re.DOTALL | re.IGNORECASE,
-)
 _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\n]|\\.)*{mark}" for mark in "'\"")
 _ITEM = rf"{_QUOTED}|-?\d[\d.]*(?:e[-+]?\d+)?"
 _LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*\]")
-
-
-def answer_of(reply: str) -> str:
-    """The reply without the reasoning before it."""
-    return reply[reasoning.end() :] if (reasoning := _REASONING.match(reply)) else reply
 
 
 def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from routerlab.collecting.models import Messages
 from routerlab.errors import RouterlabError
-from routerlab.experiment.collecting.endpoint import Messages
-from routerlab.experiment.collecting.store import key_of
 from routerlab.experiment.columns import Columns, check_columns, recognise, require
 from routerlab.experiment.inputs import as_labels, as_text, read_inputs
 from routerlab.experiment.readers import Reading, read
 from routerlab.experiment.table import Table
-from routerlab.text import Prompt
+from routerlab.wire.detect import Prompt, read_prompt
 
 ROLES = ("input", "id", "group", "reference", "system")
 
@@ -52,11 +51,7 @@ def _rows(table: Table, columns: Columns) -> pd.DataFrame:
         rows["system"] = frame[found["system"]].astype(object).map(as_text)
     chats = list(map(_messages, rows["prompt"], rows.get("system", [""] * len(rows))))
     rows["prompt"] = pd.Series(chats, rows.index, dtype=object)
-    # The same words after another system prompt, or another earlier reply, are another input.
-    rows["digest"] = [
-        key_of("", chat)[:16] if len(chat) > 1 else digest
-        for chat, digest in zip(chats, rows["digest"], strict=True)
-    ]
+    rows["digest"] = [read_prompt(chat).digest for chat in chats]
     rows["id"] = as_labels(frame[found["id"]]) if "id" in found else rows["digest"]
     for role in found.keys() & {"input", "id"}:
         table.refuse(frame[found[role]], rows[role].isna(), "Fill it in, or delete the row.")

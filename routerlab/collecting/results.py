@@ -1,0 +1,81 @@
+"""From a call to a row of the experiment."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from routerlab.collecting.caller import PlannedCall
+from routerlab.collecting.prompts import Item
+from routerlab.collecting.store import StoredCall, complete_usage
+from routerlab.experiment.costs import REPORTED
+from routerlab.experiment.match import FIRST
+from routerlab.experiment.numbers import NUMBERS, TOKENS
+from routerlab.providers.prices import billed_cost, estimated_cost
+
+BILLED = "billed_cost"
+# Columns of a result, which an input's own columns must not be taken for.
+RESULT_COLUMNS = (
+    "model",
+    *NUMBERS,
+    "cost_source",
+    BILLED,
+    "reply",
+    "stop_reason",
+    "error",
+    "variant",
+)
+MAX_BILLING_GAP = 0.1  # between a model's bill and its given price, before a note says so
+
+
+def result_row(item: Item, call: PlannedCall, made: StoredCall) -> dict[str, Any]:
+    """Return the input's columns with the call's, and no score yet."""
+    row = {f"{key} (unused)" if key in RESULT_COLUMNS else key: v for key, v in item.row.items()}
+    row |= {"model": call.model.name, "score": math.nan, "cost": math.nan}
+    reply = made.reply
+    if made.spent or not reply.error:
+        row |= {kind: count for kind, count in reply.usage._asdict().items() if kind in TOKENS}
+        row |= _cost_columns(call, made)
+    if reply.error:
+        return row | {"error": reply.error}
+    return row | {
+        "reply": reply.transcript,
+        "stop_reason": reply.stop_reason,
+        "latency": made.latency,
+    }
+
+
+def results_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Return the rows as a table, without the optional columns that are empty."""
+    table = pd.DataFrame(rows)
+    table = table.astype(dict.fromkeys(table.columns.intersection([*NUMBERS, BILLED]), float))
+    optional = [name for name in table if name not in FIRST and table[name].notna().any()]
+    return table.reindex(columns=[*FIRST, *optional])
+
+
+def billing_notes(rows: pd.DataFrame) -> list[str]:
+    """Return a sentence for each model whose provider billed far from its given price."""
+    if BILLED not in rows:
+        return []
+    totals = rows.dropna(subset=BILLED).groupby("model")[["cost", BILLED]].sum()
+    return [
+        f"{name} was billed ${billed:.3g}, and the price that you gave makes it ${priced:.3g}. The "
+        "results use your price; a list price in its place makes them use the bill."
+        for name, priced, billed in totals.itertuples()
+        if abs(billed - priced) > MAX_BILLING_GAP * billed
+    ]
+
+
+def _cost_columns(call: PlannedCall, made: StoredCall) -> dict[str, Any]:
+    """A price that the user gave replaces a reported cost, as `prices=` does when loading."""
+    price, reported = call.model.price, made.reply.usage
+    billed = billed_cost(reported, price)
+    if billed is not None and price.is_listed:
+        return {"cost": billed, "cost_source": REPORTED}
+    is_counted = bool(reported.input_tokens) and reported.output_tokens is not None
+    usage = reported if is_counted else complete_usage(made.reply, call.request.estimated_tokens)
+    return {
+        "cost": estimated_cost(usage, price),
+        "cost_source": price.describe_estimate(from_lengths=not is_counted),
+        BILLED: billed,
+    }

@@ -1,1 +1,0 @@
-"""Running an experiment against OpenAI-compatible endpoints."""

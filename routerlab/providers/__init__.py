@@ -1,0 +1,1 @@
+"""A model at an address: its settings, its price, and calling it."""

@@ -1,0 +1,1 @@
+"""Requests and replies, and how Chat Completions, Messages and Responses spell them."""

@@ -1,0 +1,98 @@
+"""Reading a conversation's messages.
+
+The protocols' kinds of part do not clash, so one reader serves all three. It also serves stored
+chats, which do not say what protocol they are in. It never raises: what it does not understand
+is for the provider to refuse.
+"""
+
+from collections.abc import Iterable
+
+from routerlab.wire.parts import Image, Message, OtherPart, Part, Reasoning, ToolCall, ToolResult
+from routerlab.wire.values import Json, dig, first_text, objects
+
+IMAGE_TYPES = ("image_url", "image", "input_image")
+REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
+
+
+def read_messages(items: Iterable[Json]) -> list[Message]:
+    """Read the `messages` of Chat Completions or Messages, or the items of Responses."""
+    return [read_message(item) for item in items]
+
+
+def read_message(item: Json) -> Message:
+    """Read one message. An item of Responses that has no role becomes a message of one part."""
+    role, content = item.get("role"), item.get("content")
+    if len(item) == 2 and role in ("user", "assistant") and isinstance(content, str):
+        return Message(role, (content,))  # most of a long chat, so it is worth a short cut
+    if not isinstance(role, str):
+        part = _read_part(item)
+        return Message("tool" if isinstance(part, ToolResult) else "assistant", (part,))
+    parts = read_parts(content)
+    if role in ("tool", "function"):
+        return Message("tool", (ToolResult(first_text(item.get("tool_call_id")), parts),))
+    if role == "assistant":
+        parts = (*_chat_reasoning(item), *parts, *_chat_tool_calls(item))
+    return Message("system" if role == "developer" else role, parts)
+
+
+def read_parts(content: object) -> tuple[Part, ...]:
+    """Read a message's content, which is one text or a list of parts."""
+    if isinstance(content, str):
+        return (content,)
+    items = content if isinstance(content, list) else [content]
+    return tuple(
+        item if isinstance(item, str) else _read_part(item)
+        for item in items
+        if isinstance(item, str | dict)
+    )
+
+
+def _read_part(part: Json) -> Part:
+    kind = first_text(part.get("type"))
+    if kind in REASONING_TYPES:
+        return _read_reasoning(part, kind)
+    if isinstance(text := part.get("text"), str):
+        return text
+    if kind == "refusal":
+        return first_text(part.get("refusal"))
+    if kind in IMAGE_TYPES:
+        return _read_image(part)
+    if kind.endswith(("tool_use", "_call")) and isinstance(part.get("name"), str):
+        call_id = first_text(part.get("call_id"), part.get("id"))
+        return ToolCall(call_id, part["name"], part.get("arguments", part.get("input")))
+    if kind.endswith(("tool_result", "_call_output")):
+        call_id = first_text(part.get("tool_use_id"), part.get("call_id"))
+        is_error = None if part.get("is_error") is None else bool(part["is_error"])
+        return ToolResult(call_id, read_parts(part.get("content", part.get("output"))), is_error)
+    return OtherPart(part)
+
+
+def _read_image(part: Json) -> Image:
+    holder = part.get("image_url") or part.get("source") or part.get("image") or part
+    places = (dig(holder, key) for key in ("url", "data", "file_id", "path"))
+    return Image(first_text(holder, *places))
+
+
+def _read_reasoning(part: Json, kind: str) -> Reasoning:
+    # Responses and Mistral give a list of texts where Messages gives one.
+    given = part.get("thinking") or part.get("content") or part.get("summary")
+    text = "\n".join(piece for piece in read_parts(given) if isinstance(piece, str))
+    return Reasoning(text, is_signed=kind == "redacted_thinking" or bool(part.get("signature")))
+
+
+def _chat_reasoning(message: Json) -> list[Reasoning]:
+    text = first_text(message.get("reasoning_content"), message.get("reasoning"))
+    return [Reasoning(text)] if text else []
+
+
+def _chat_tool_calls(message: Json) -> list[ToolCall]:
+    calls = objects(message.get("tool_calls"))
+    if message.get("function_call"):
+        calls.append({"function": message["function_call"]})
+    return [_chat_tool_call(call) for call in calls]
+
+
+def _chat_tool_call(call: Json) -> ToolCall:
+    tool = call.get("function") or call.get("custom")
+    arguments = dig(tool, "input" if call.get("custom") else "arguments")
+    return ToolCall(first_text(call.get("id")), first_text(dig(tool, "name")), arguments)

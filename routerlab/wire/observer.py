@@ -1,0 +1,87 @@
+"""Following a reply as it passes: whether it has begun, failed or ended, and what it used."""
+
+from routerlab.wire.failures import read_error
+from routerlab.wire.protocol import Protocol, model_name
+from routerlab.wire.streams import read_event, split_events
+from routerlab.wire.usage import Usage, read_usage
+from routerlab.wire.values import Json, dig, objects, parse_object
+
+DONE = b"[DONE]"
+
+
+class ReplyObserver:
+    """What is known of a reply so far. It keeps none of the reply's text.
+
+    Args:
+        answers: How many answers the request asked for, as Chat's `n` does.
+    """
+
+    def __init__(self, protocol: Protocol, answers: int = 1) -> None:
+        self.protocol = protocol
+        self.usage = Usage()
+        self.model: str | None = None
+        self.error: str | None = None
+        self.handles: list[str] = []  # to state that the provider holds
+        self.has_begun = False  # some of the answer has come, and before any error
+        self.has_ended = False  # its last event has come
+        self._answers_open = answers
+        self._reported_usage: Json = {}
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a stream may end here."""
+        return self.has_ended or (self._answers_open <= 0 and not self.error)
+
+    def take_handles(self) -> list[str]:
+        """Return the handles that have come since the last call."""
+        handles, self.handles = self.handles, []
+        return handles
+
+    def read_body(self, body: bytes) -> None:
+        """Take in a reply that was not streamed."""
+        data = parse_object(body)
+        self._note(data)
+        if body.lstrip().startswith(b"<") or not data.get("choices", True):
+            self.error = self.error or "the reply holds no answer"
+
+    def read_events(self, events: bytes) -> None:
+        """Take in the next whole events of a stream."""
+        if self._is_worth_reading(events):
+            for event in split_events(events):
+                if self._is_worth_reading(event):
+                    self._read_event(event)
+
+    def _is_worth_reading(self, events: bytes) -> bool:
+        return not self.has_begun or bool(self.protocol.notable.search(events)) or DONE in events
+
+    def _read_event(self, event: bytes) -> None:
+        name, text = read_event(event)
+        if text is None:
+            return
+        data = parse_object(text)
+        self._note(data)
+        if name == b"error":
+            self.error = self.error or read_error(text) or "an error"
+        if not (self.has_begun or self.error or self.protocol.is_preamble(data)):
+            self.has_begun = True
+        signal = self.protocol.signal(name, data)
+        if signal == "last" or (self.protocol.name == "chat" and text.strip() == DONE):
+            self.has_ended = True
+        elif signal == "answered":
+            self._answers_open -= 1
+
+    def _note(self, data: Json) -> None:
+        self.error = self.error or self.protocol.error_in(data)
+        self.handles += self.protocol.handles_in_reply(data)
+        # Groq and Moonshot put a stream's usage in places of their own.
+        unusual = [data.get("x_groq"), *objects(data.get("choices"))[:1]]
+        for holder in filter(None, (data, data.get("message"), data.get("response"), *unusual)):
+            self.model = self.model or model_name(holder)
+            if isinstance(usage := dig(holder, "usage"), dict):
+                self._reported_usage = _merge_usage(self._reported_usage, usage)
+                self.usage = read_usage(self._reported_usage)
+
+
+def _merge_usage(earlier: Json, later: Json) -> Json:
+    """Counts are running totals, and a later event may give 0 for one that it does not know."""
+    return later | {name: count for name, count in earlier.items() if not later.get(name)}
