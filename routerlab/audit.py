@@ -14,6 +14,9 @@ from routerlab.evaluation.audit_control import Trial, enrolled, run_trial
 from routerlab.evaluation.audit_tables import Tables
 from routerlab.evaluation.audit_verdict import AuditVerdict, conclude
 from routerlab.records.store import default_path
+from routerlab.serve import digests
+
+IDS_SHOWN = 5
 
 
 def load_records(
@@ -86,15 +89,47 @@ class Audit:
         names = {"prompt": "input", "conversation": "group"}
         return asked[[*names]].rename(columns=names).drop_duplicates("input").reset_index()
 
-    def timeline(self, conversation: str | None = None) -> "Timeline":
-        """One conversation, by its id or a request's. By default, the latest of the longest."""
-        work = self._tables.work
-        if conversation is None and len(work):
-            conversation = str(self._tables.conversations["requests"][::-1].idxmax())
-        name = str(work["conversation"].get(conversation or "", conversation))
-        if name not in self._tables.conversations.index:
-            raise RouterlabError(f"There is no conversation {name!r}. See `.conversations`.")
+    def timeline(
+        self, conversation: str | None = None, *, api_key: str | None = None
+    ) -> "Timeline":
+        """Return one conversation's requests in order.
+
+        Args:
+            conversation: Its id, the id of one of its requests, or the session id that its client
+                sent. By default, the latest of the longest conversations.
+            api_key: The key that the client sent, for a session that its id alone does not find.
+        """
+        lengths = self._tables.conversations["requests"]
+        if conversation is not None:
+            name = self._find_conversation(str(conversation), api_key)
+        elif len(lengths):
+            name = str(lengths[::-1].idxmax())
+        else:
+            raise RouterlabError("There is no conversation in these records yet.")
         return Timeline(name, audit.timeline(self._tables, name), list(self.routes.index))
+
+    def _find_conversation(self, given: str, api_key: str | None) -> str:
+        work, ids = self._tables.work, self._tables.conversations.index
+        if given in ids:
+            return given
+        if given in work.index:
+            return str(work.at[given, "conversation"])
+        if api_key is None:
+            found = ids[ids.str.startswith(digests.session_prefix(given))]
+        else:
+            whole_id = digests.conversation_id(digests.account({"x-api-key": api_key}), given)
+            found = ids[ids.str.endswith(digests.account_suffix(whole_id))]
+        if len(found) == 1:
+            return str(found[0])
+        if len(found):
+            raise RouterlabError(
+                f"{len(found):,} conversations have the session id {given!r}. Give the client's "
+                f"api_key, or one of their ids: {', '.join(found[:IDS_SHOWN])}."
+            )
+        raise RouterlabError(
+            f"There is no conversation, request or session {given!r}. See `.conversations`. In "
+            "older records, a session also needs the api_key that its client sent."
+        )
 
     def __repr__(self) -> str:
         return str(self.verdict)

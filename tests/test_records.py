@@ -189,7 +189,7 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     assert [table.shape for table in tables] == [(1, 5), (6, 26), (6, 16), (2, 6)]
     totals = audit.totals
     assert (totals.conversations, totals.errors, totals.relays, totals.fail_opens) == (2, 1, 1, 1)
-    assert (totals.calls, totals.unknown_costs, totals.accepted) == (6, 1, 1)
+    assert (totals.calls, totals.unknown_costs, totals.accepted) == (6, 0, 1)  # a 404 is free
     assert totals.cost == pytest.approx(3 * 46e-6 + 2 * 230e-6)
     assert audit.timeline().frame["competence"].dropna().tolist() == [0.2]
     assert len(audit.prompts) == 3

@@ -8,6 +8,7 @@ from routerlab.evaluation.audit_tables import Tables
 from routerlab.routers.neighbours import UNFAMILIAR_SHARE
 
 MOST_BINS = 40
+DECIDER_SOURCES = ("kev", "router", "unfamiliar", "fail-open")
 STEPS = (
     "100ms",
     "250ms",
@@ -32,7 +33,8 @@ class Totals:
     requests: int
     conversations: int
     errors: int  # requests that ended in one
-    fail_opens: int
+    decisions: int  # requests that were put to a decider
+    fail_opens: int  # decisions that it did not answer
     relays: int
     unfamiliar_share: float | None
     unfamiliar_in_training: float
@@ -45,8 +47,11 @@ class Totals:
     strongest_cost: float  # both over those requests
     tasks: int  # with feedback
     accepted: int
+    rejected: int
+    corrected: int
     cost_per_accepted_task: float | None
-    failure_rate: float | None
+    one_sided: str | None  # "complaints" or "praise", if feedback holds little else
+    failure_rate: float | None  # these two are None where their feedback is one-sided
     correction_rate: float | None
     mean_score: float | None
     feedback_coverage: float | None  # the share of conversations
@@ -59,14 +64,14 @@ class Totals:
 
 def totals(tables: Tables) -> Totals:
     work, tasks, repriced = tables.work, tables.tasks, _repriced(tables)
-    costs, judged = tables.calls["cost"], int(tasks["accepted"].count())
-    cost, accepted = float(costs.sum()) if costs.count() else None, int(tasks["accepted"].sum())
-    corrected = tasks["corrected"]  # if nobody ever mentions it, its rate is unknown
-    scores = tables.matched.groupby(["conversation", "stage"])["score"].last()
+    costs, accepted, ratings = tables.calls["cost"], int(tasks["accepted"].sum()), tables.ratings
+    cost = _known_sum(costs)
+    sides = [each.one_sided for each in ratings.values() if len(each.values)]
     return Totals(
         requests=len(tables.requests),
         conversations=len(tables.conversations),
         errors=int((tables.requests["outcome"] == "failed").sum()),
+        decisions=len(decision_seconds(tables)),
         fail_opens=int((work["source"] == "fail-open").sum()),
         relays=int(work["relayed"].sum()),
         unfamiliar_share=_share(work["unfamiliar"].sum(), work["unfamiliar"].count()),
@@ -80,10 +85,13 @@ def totals(tables: Tables) -> Totals:
         strongest_cost=float(repriced["strongest_cost"].sum()),
         tasks=len(tasks),
         accepted=accepted,
+        rejected=int((~tasks["accepted"]).sum()),
+        corrected=int(tasks["corrected"].sum()),
         cost_per_accepted_task=None if cost is None else _share(cost, accepted),
-        failure_rate=_share(judged - accepted, judged),
-        correction_rate=_share(corrected.sum(), len(tasks)) if corrected.count() else None,
-        mean_score=_share(scores.sum(), scores.count()),
+        one_sided=sides[0] if sides and all(sides) else None,
+        failure_rate=ratings["failure"].rate,
+        correction_rate=ratings["correction"].rate,
+        mean_score=ratings["score"].mean,
         feedback_coverage=_share(tasks["conversation"].nunique(), len(tables.conversations)),
         unmatched_feedback=len(tables.feedback) - len(tables.matched),
     )
@@ -101,7 +109,7 @@ def by_route(tables: Tables) -> pd.DataFrame:
             "requests": work["ran"].value_counts(),
             "calls": tried.size(),
             "failed": tried["failure"].count(),
-            "cost": tried["cost"].sum(min_count=1),
+            "cost": tried["cost"].agg(_known_sum).astype(float),
             "unknown_costs": tried.size() - tried["cost"].count(),
             "first_byte_seconds": answered["first_byte_seconds"].median(),
             "median_seconds": answered["seconds"].median(),
@@ -115,34 +123,38 @@ def by_route(tables: Tables) -> pd.DataFrame:
 
 def decision_seconds(tables: Tables) -> "pd.Series[float]":
     """Of the requests that were put to a decider."""
-    asked = tables.work["source"].isin(["kev", "router", "unfamiliar", "fail-open"])
+    asked = tables.work["source"].isin(DECIDER_SOURCES)
     return tables.work.loc[asked, "decision_seconds"]
 
 
 def time_step(tables: Tables) -> pd.Timedelta:
-    span = tables.work["time"].max() - tables.work["time"].min()
+    span = tables.requests["time"].max() - tables.requests["time"].min()
     steps = map(pd.Timedelta, STEPS)
     return next((step for step in steps if span / step < MOST_BINS), pd.Timedelta(STEPS[-1]))
 
 
 def traffic(tables: Tables) -> pd.DataFrame:
     """Requests by `time` and the `route` that ran."""
-    counts = tables.work.groupby([_bins(tables), tables.work["ran"].rename("route")]).size()
+    work = tables.work
+    counts = work.groupby([_bins(tables, work), work["ran"].rename("route")]).size()
     return counts.rename("requests").reset_index()
 
 
 def events(tables: Tables) -> pd.DataFrame:
-    """By `time`, the shares of requests that failed open or were relayed, and of checked inputs
-    that were unfamiliar."""
-    work = tables.work
-    flags = work[["relayed", "unfamiliar"]].assign(fail_open=work["source"] == "fail-open")
-    return flags.astype(float).groupby(_bins(tables)).mean().reset_index()
+    """By `time`, the shares of requests that ended in an error or were relayed, of decisions that
+    failed open, and of checked inputs that were unfamiliar."""
+    requests, work = tables.requests.set_index("id"), tables.work
+    failed_open = (work["source"] == "fail-open").where(work["source"].isin(DECIDER_SOURCES))
+    flags = work[["relayed", "unfamiliar"]].assign(fail_open=failed_open)
+    flags = flags.astype(float).reindex(requests.index)
+    flags["error"] = (requests["outcome"] == "failed").astype(float)
+    return flags.groupby(_bins(tables, requests)).mean().reset_index()
 
 
 def spend(tables: Tables) -> pd.DataFrame:
     """By `time`, running totals of `cost` and `strongest_cost`, over requests that have both."""
     repriced = _repriced(tables)[["cost", "strongest_cost"]]
-    return repriced.groupby(_bins(tables)).sum().cumsum().reset_index()
+    return repriced.groupby(_bins(tables, tables.work)).sum().cumsum().reset_index()
 
 
 def timeline(tables: Tables, conversation: str) -> pd.DataFrame:
@@ -154,7 +166,7 @@ def timeline(tables: Tables, conversation: str) -> pd.DataFrame:
     feedback = tables.matched.groupby("request")[["score", "accepted", "corrected"]].last()
     return work.join(feedback).assign(
         tried=pd.Series([tried.get(name, []) for name in work.index], work.index, object),
-        cost=costs.sum(min_count=1),
+        cost=costs.agg(_known_sum).astype(float),
         unknown_costs=(costs.size() - costs.count()).reindex(work.index, fill_value=0),
     )
 
@@ -165,8 +177,14 @@ def _repriced(tables: Tables) -> pd.DataFrame:
     return tables.work[priced & tables.work["strongest_cost"].notna()]
 
 
-def _bins(tables: Tables) -> "pd.Series[pd.Timestamp]":
-    times: pd.Series[pd.Timestamp] = tables.work["time"]
+def _known_sum(costs: "pd.Series[float]") -> float | None:
+    """Add up the known costs. Free calls alone say nothing of a sum that has unknown ones."""
+    total = float(costs.sum())
+    return total if total or (len(costs) and not costs.hasnans) else None
+
+
+def _bins(tables: Tables, requests: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+    times: pd.Series[pd.Timestamp] = requests["time"]
     return times.dt.floor(f"{time_step(tables).value}ns")
 
 

@@ -8,11 +8,22 @@ from typing import Self, get_args, get_type_hints
 
 import pandas as pd
 
+from routerlab.evaluation.audit_feedback import (
+    WHOLE_CONVERSATION,
+    Measure,
+    Ratings,
+    find_tasks,
+    rate_tasks,
+)
 from routerlab.records import store
 from routerlab.records.rows import TABLES, Row
+from routerlab.serve.digests import account_suffix
 
 DTYPES = {str: "str", float: "float64", int: "Int64", bool: "boolean"}
-VERDICTS = ["score", "accepted", "corrected"]
+# After these statuses the model may well have run, with nobody left waiting for its answer.
+TIME_OUTS = (408, 499, 504, 524)
+# The failures of calls that were never sent: aiohttp's errors of connecting, by name.
+NEVER_SENT = r"Client(Connector\w*|(Http)?Proxy\w*|SSL)Error|Invalid(URL|Url\w*)"
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,8 @@ class Tables:
         # Each worker notes the revision, and a copy of a file may be given beside the file.
         requests = requests.drop_duplicates("id", ignore_index=True)
         attempts = attempts.drop_duplicates(["request", "number"], ignore_index=True)
-        attempts["cost"] = attempts["billed_cost"].fillna(attempts["estimated_cost"])
+        reported = attempts["billed_cost"].fillna(attempts["estimated_cost"])
+        attempts["cost"] = reported.mask(reported.isna() & _was_refused(attempts), 0)
         revisions = revisions.drop_duplicates("id", ignore_index=True)
         return cls(revisions, requests, attempts, feedback.drop_duplicates(ignore_index=True))
 
@@ -61,36 +73,40 @@ class Tables:
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        """All that may have cost money: each attempt, and each decision that was not free."""
+        """Each attempt, and each decision that was not free, with its cost if that is known."""
         work = self.work
         tried = self.attempts.loc[self.attempts["request"].isin(work.index)]
+        tried = tried.assign(refused=_was_refused(tried)).set_index("request")
         decided = work.loc[work["decision_cost"] != 0, "decision_cost"].rename("cost")
         elsewhere = work.loc[work["outcome"] == "advised", ["route"]]  # the caller's gateway paid
-        parts = [tried.set_index("request")[["route", "cost"]], decided.to_frame(), elsewhere]
+        parts = [tried[["route", "cost", "refused"]], decided.to_frame(), elsewhere]
         calls = pd.concat(parts)
+        calls["refused"] = calls["refused"].eq(True)
         return calls.assign(conversation=work["conversation"].reindex(calls.index).to_numpy())
 
     @cached_property
     def matched(self) -> pd.DataFrame:
-        """Feedback on something in these records, with its stage: -1 for a whole conversation."""
+        """The feedback on anything in these records, with its conversation and stage."""
         feedback, work = self.feedback, self.work
-        own = feedback["request"].map(work["conversation"].to_dict())
-        stage = feedback["request"].map(work["stage"].to_dict()).fillna(-1)
-        feedback = feedback.assign(conversation=feedback["conversation"].fillna(own), stage=stage)
-        return feedback[feedback["conversation"].isin(work["conversation"])]
+        named, known = feedback["conversation"], work["conversation"].unique()
+        # Feedback by session must also find a conversation that was stored under an older id.
+        by_suffix = {account_suffix(name): name for name in known}
+        of_named = named.map(lambda name: by_suffix.get(account_suffix(name)), na_action="ignore")
+        of_named = named.where(named.isin(known), of_named.astype(str))
+        of_request = feedback["request"].map(work["conversation"].to_dict())
+        conversation = of_named.fillna(of_request.astype(str))
+        stage = feedback["request"].map(work["stage"].to_dict()).fillna(WHOLE_CONVERSATION)
+        feedback = feedback.assign(conversation=conversation, stage=stage.astype(int))
+        return feedback.dropna(subset="conversation")
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
-        """What has feedback: a conversation as a whole, or else each of its stages.
+        """What has feedback: a conversation as a whole, or else each of its stages."""
+        return find_tasks(self.matched, self.work.groupby(["conversation", "stage"])["time"].min())
 
-        The latest word on each field counts. A correction of a stage is one of its conversation.
-        """
-        stages = self.matched.groupby(["conversation", "stage"])[VERDICTS].last().reset_index()
-        whole = stages[(stages["stage"] < 0) & stages["accepted"].notna()]
-        within = stages["conversation"].isin(whole["conversation"])
-        corrected = stages[within].groupby("conversation")["corrected"].max()
-        whole = whole.assign(corrected=corrected.reindex(whole["conversation"]).array)
-        return pd.concat([whole, stages[~within]], ignore_index=True)
+    @cached_property
+    def ratings(self) -> dict[Measure, Ratings]:
+        return rate_tasks(self.tasks, self.matched, len(self.conversations))
 
     @cached_property
     def conversations(self) -> pd.DataFrame:
@@ -114,6 +130,15 @@ class Tables:
         )
 
 
+def _was_refused(attempts: pd.DataFrame) -> "pd.Series[bool]":
+    """Mark the calls that no model worked on, which providers do not bill."""
+    status, failure = attempts["status"].fillna(0), attempts["failure"]
+    turned_away = (status >= 300) & ~status.isin(TIME_OUTS)
+    never_ran = failure.str.fullmatch(NEVER_SENT) | (failure == "overflow")
+    used_tokens = attempts[["input_tokens", "output_tokens"]].fillna(0).any(axis=1)
+    return ((turned_away | never_ran) & ~used_tokens).astype(bool)
+
+
 def _frame(kind: type[Row], rows: list[Row]) -> pd.DataFrame:
     hints = get_type_hints(kind).items()
     dtypes = {name: DTYPES[(get_args(hint) or [hint])[0]] for name, hint in hints}
@@ -121,5 +146,6 @@ def _frame(kind: type[Row], rows: list[Row]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=list(dtypes), dtype=object).astype(dtypes)
     if "time" not in frame:
         return frame
-    frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True)
+    # pandas picks a unit to suit the values, and tables in different units cannot be merged.
+    frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True).dt.as_unit("ns")
     return frame.sort_values("time", kind="stable", ignore_index=True)

@@ -9,7 +9,7 @@ from IPython.display import display
 from routerlab.evaluation import audit
 from routerlab.evaluation.audit_control import Trial
 from routerlab.evaluation.audit_tables import Tables
-from routerlab.evaluation.audit_verdict import AuditVerdict
+from routerlab.evaluation.audit_verdict import AuditVerdict, figure, figure_name
 from routerlab.lab import pages
 from routerlab.lab.audit_charts import audit_chart
 from routerlab.lab.show import show_chart
@@ -21,7 +21,10 @@ REQUESTS_SHOWN = 30
 def show_audit(
     tables: Tables, verdict: AuditVerdict, totals: audit.Totals, trial: Trial | None
 ) -> None:
-    html = pages.STYLE + pages.render("audit", verdict=verdict, totals=totals, trial=trial)
+    wording = {"figure": figure, "figure_name": figure_name}
+    html = pages.STYLE + pages.render(
+        "audit", verdict=verdict, totals=totals, trial=trial, **wording
+    )
     display({"text/html": str(html), "text/plain": str(verdict)}, raw=True)
     if not totals.conversations:
         return

@@ -10,18 +10,24 @@ from routerlab.evaluation.audit_tables import Tables
 from routerlab.lab.theme import GREY, INK, PALETTE, themed
 
 WIDTH, HEIGHT = 255, 190
-EVENTS = {"fail_open": "failed open", "relayed": "relayed", "unfamiliar": "unfamiliar"}
-EVENT_COLOURS = dict(zip(EVENTS.values(), (PALETTE[4], PALETTE[5], PALETTE[3]), strict=True))
+EVENTS = {
+    "error": "errors",
+    "fail_open": "failed open",
+    "relayed": "relayed",
+    "unfamiliar": "unfamiliar",
+}
+EVENT_COLOURS = dict(zip(EVENTS.values(), (PALETTE[4], INK, PALETTE[5], PALETTE[3]), strict=True))
 IN_TRAINING = "unfamiliar in training"
 UNITS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
 
 
 def audit_chart(tables: Tables, totals: audit.Totals, colours: dict[str, str]) -> alt.LayerChart:
     step, traffic = audit.time_step(tables), audit.traffic(tables)
-    x = _clock(traffic["time"].min(), traffic["time"].max() + step)
+    events = audit.events(tables)
+    x = _clock(events["time"].min(), events["time"].max() + step)
     panels = [
         _traffic(traffic, step, x, colours),
-        _events(audit.events(tables), step, x, totals),
+        _events(events, step, x, totals),
         *([_spend(audit.spend(tables), step, x, totals)] if totals.repriced else []),
     ]
     sized = (panel.properties(width=WIDTH, height=HEIGHT) for panel in panels)
@@ -87,14 +93,15 @@ def _events(
     colour = _colour(colours | ({IN_TRAINING: GREY} if checked else {}))
     y = _y(".2~%").scale(domain=[0, max([0.05, *lines["value"]])], nice=4)
     dots = alt.OverlayMarkDef(size=10)
-    layers = [alt.Chart(lines).mark_line(strokeWidth=1.5, point=dots).encode(x, y, colour)]
+    shares = alt.Chart(lines).mark_line(strokeWidth=1.5, strokeJoin="round", point=dots)
+    layers = [shares.encode(x, y, colour)]
     if checked:
         level = pd.DataFrame({"value": [totals.unfamiliar_in_training], "series": IN_TRAINING})
         layers.append(alt.Chart(level).mark_rule(strokeDash=[6, 4]).encode(y, colour))
     if lines.empty:
         nothing = alt.Chart(pd.DataFrame({"text": ["None"]})).mark_text(color=GREY, fontSize=12)
         layers.append(nothing.encode(text="text:N"))
-    return alt.LayerChart(layer=layers, title="Failed open, relayed or unfamiliar")
+    return alt.LayerChart(layer=layers, title="Errors and other trouble")
 
 
 def _spend(

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Mapping
 
+HALF_ID = 16  # hex digits
+
 
 def digest(*parts: object) -> str:
     texts = [*map(str, parts)]
@@ -16,7 +18,25 @@ def account(credentials: Mapping[str, str]) -> str:
 
 
 def conversation_id(owner: str, name: str) -> str:
-    return f"conv_{digest('conversation', owner, name)}"
+    """Return the id of the conversation that an account calls by this name.
+
+    Its first half depends on the name alone, so that whoever holds the records can find a session
+    without the client's key. Its second half keeps accounts apart, and draws the control group.
+    """
+    return session_prefix(name) + account_suffix(digest("conversation", owner, name))
+
+
+def session_prefix(name: str) -> str:
+    """Return how the id of every conversation with this name begins."""
+    return f"conv_{digest('conversation', '', name)[:HALF_ID]}"
+
+
+def account_suffix(conversation: str) -> str:
+    """Return the half of a conversation's id that depends on both its name and its account.
+
+    This half alone tells conversations apart. Stored ids may have another first half.
+    """
+    return conversation[-HALF_ID:]
 
 
 def bare_keys(credentials: Mapping[str, str]) -> set[str]:
