@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.costs import cost_notes, with_costs
 from routerlab.experiment.failures import Errors, settle_failures
 from routerlab.experiment.grid import Experiment
+from routerlab.experiment.links import connected, labels_of, links_within
 from routerlab.experiment.numbers import NUMBERS
 from routerlab.experiment.table import listed, quoted
 from routerlab.providers.prices import Prices
@@ -154,13 +153,8 @@ def _left_out_notes(left_out: int, total: int, missing: Mapping[str, int]) -> tu
 
 def _groups(inputs: pd.DataFrame) -> NDArray[np.intp]:
     """Number the inputs so that those linked by an equal text or a `group` share a number."""
-    texts = pd.Series([likeness(text) for text in inputs["input"]])
-    by_text = pd.factorize(texts)[0]
+    by_text = labels_of(map(likeness, inputs["input"]))
     if "group" not in inputs:
         return by_text
     by_group = pd.factorize(inputs["group"])[0]
-    named, size = by_group >= 0, len(inputs)
-    edges = (by_text[named], size + by_group[named])
-    links = coo_array((np.ones(named.sum()), edges), shape=(2 * size, 2 * size))
-    linked: NDArray[np.intp] = connected_components(links, directed=False)[1]
-    return pd.factorize(linked[by_text])[0]
+    return connected(len(inputs), links_within(by_text), links_within(by_group))

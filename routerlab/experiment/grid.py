@@ -37,6 +37,8 @@ class Experiment:
     # How to reach each model and its price, where `collect` or `prices=` said so. `export` starts
     # from it.
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # Loading groups only equal texts. Near-duplicates need an encoder, so they wait for a router.
+    has_near_duplicates_grouped: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
