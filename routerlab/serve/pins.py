@@ -18,6 +18,7 @@ MAX_KEYS = 50_000
 PREFIX = "routerlab:1:"
 KEPT_S = 86_400
 PATIENCE_S, RETRY_S = 1, 2
+MAX_CALLS = 50  # at once; a cluster's client fails when its connections run out, and does not wait
 
 
 class Pins:
@@ -47,10 +48,12 @@ class SharedPins(Pins):
     """While the server is away, each process goes on with what it has seen itself."""
 
     def __init__(self, url: str) -> None:
-        from redis.asyncio import BlockingConnectionPool, Redis
+        from redis.asyncio import Redis, RedisCluster
 
         super().__init__()
-        self._server = Redis.from_pool(BlockingConnectionPool.from_url(url))
+        self._url, self._server = url, Redis.from_url(url)
+        self._cluster: RedisCluster | None = None  # once the server has said that it is part of one
+        self._calls = asyncio.Semaphore(MAX_CALLS)
         self._json = pydantic.TypeAdapter(Pin)
         self._problem: str | None = None
         self._retry_at = 0.0
@@ -65,20 +68,39 @@ class SharedPins(Pins):
 
     async def put(self, keys: Sequence[str], pin: Pin) -> None:
         await super().put(keys, pin)
-        writes, value = self._server.pipeline(transaction=False), self._json.dump_json(pin)
-        for key in keys:
-            writes.set(PREFIX + key, value, ex=KEPT_S)
-        await self._try(writes.execute)
+        value = self._json.dump_json(pin)
+        writes = [("SET", PREFIX + key, value, "EX", KEPT_S) for key in keys]
+        await self._try(lambda: self._execute(writes))
 
     def health(self) -> dict[str, Any]:
         return {"state": "failing" if self._problem else "shared", "problem": self._problem}
 
     async def close(self) -> None:
         await self._server.aclose()
+        if self._cluster is not None:
+            await self._cluster.aclose()
 
     async def _read(self, names: list[str]) -> list[Pin | None]:
-        values = await self._server.mget(names)
+        values = await self._execute([("GET", name) for name in names])
         return [self._json.validate_json(value) if value else None for value in values]
+
+    async def _execute(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Send commands together. Each names one key, as a cluster keeps keys on many nodes."""
+        from redis.asyncio import RedisCluster
+        from redis.exceptions import AskError
+
+        client = self._server if self._cluster is None else self._cluster
+        pipeline = client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        try:
+            return await pipeline.execute()
+        except AskError:  # MOVED or ASK: another node has the key
+            if client is not self._server:
+                raise
+        if self._cluster is None:
+            self._cluster = RedisCluster.from_url(self._url, require_full_coverage=False)
+        return await self._execute(commands)
 
     async def _try(self, call: Callable[[], Awaitable[T]]) -> T | None:
         if self._problem:
@@ -86,7 +108,7 @@ class SharedPins(Pins):
                 return None
             self._retry_at = time.monotonic() + PATIENCE_S + RETRY_S  # one request probes
         try:
-            async with asyncio.timeout(PATIENCE_S):
+            async with asyncio.timeout(PATIENCE_S), self._calls:
                 result = await call()
         except Exception as error:
             # Its message could hold the URL, and that a password.
