@@ -1,8 +1,8 @@
 """Scoring a reply by asking other models."""
 
-import contextlib
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,10 +22,15 @@ is a whole number from {WORST} (worst) to {BEST} (best)."""
 _NAME = r"(?:(?:my|overall|final) )*(?:rating|score)"
 _REMARK = r"(?: stars?| \([^\d()]*\)| [-\u2014] [a-z ]+)"
 _VALUE = rf"(\d+(?:\.\d+)?)(?: ?\(?(?:/|out of) ?{BEST}\)?)?{_REMARK}?"
-# A rating is the last line, or is named at the end of a paragraph.
+# A rating is the last line, ends a paragraph, or is a sentence of its own that starts a line.
 _RATING = re.compile(
-    rf"(?:^|[.!] +){_NAME}(?: is:?| ?[:=])\s*{_VALUE}\.?(?=\n\n|\Z)|^{_VALUE}\.?\Z", re.MULTILINE
+    rf"(?:^|[.!。] *){_NAME}(?: is:?| ?[:=])\s*{_VALUE}\.?(?=\n\n|\Z)"
+    rf"|^{_NAME} ?[:=]\s*{_VALUE}\.(?= )|^{_VALUE}\.?\Z",
+    re.MULTILINE,
 )
+_MENTION = re.compile(r"\b(?:rating|score)\b(?: ?[:=]|[^\n\d.]{0,12}\d)")
+# Judges write JSON with comments and with line breaks in its strings, which parsers refuse.
+_JSON_FIELD = re.compile(r'"([\w ]+)"\s*:\s*("(?:[^"\\]|\\.)*"|[^\s,{}]+)', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,29 @@ class Judge:
 
 
 def read_rating(answer: str) -> float | None:
-    """From 0 to 1. Only a rating that stands apart counts, as the reasons may quote anything."""
-    text = re.sub(r"```\w*", "", answer.lower()).strip()
-    with contextlib.suppress(ValueError, RecursionError):
-        fields = json.loads(text[f"\n{text}".index("\n{") :])
-        named = (key for key in fields if re.fullmatch(_NAME, key.replace("_", " ")))
-        text = "".join(f"rating: {fields[key]}" for key in named)
-    lines = re.sub(r"[*_#`\[\]]", "", text).strip().splitlines()
-    found = _RATING.findall("\n".join(map(str.strip, lines)))
-    if not found or not WORST <= (rating := float("".join(found[-1]))) <= BEST:
+    r"""Return a judge's rating from 0 to 1, or None if it gave none that is plain.
+
+    Only a rating that stands apart counts, as the reasons may quote anything. It must also be the
+    last word on the matter: one that the judge went on to revise does not count.
+
+    >>> read_rating("Nearly right.\nRating: 4"), read_rating("Rating: 2\n\nOr no.\nRating: 4-5")
+    (0.75, None)
+    """
+    text = _without_markup(answer)
+    found = list(_RATING.finditer(text))
+    if not found or _MENTION.search(text, found[-1].end()):
         return None
-    return (rating - WORST) / (BEST - WORST)
+    rating = float("".join(filter(None, found[-1].groups())))
+    return (rating - WORST) / (BEST - WORST) if WORST <= rating <= BEST else None
+
+
+def _without_markup(answer: str) -> str:
+    """Return an answer as plain lower-case lines. JSON at its end becomes its rating alone."""
+    visible = "".join(char for char in answer if unicodedata.category(char) != "Cf")
+    text = re.sub(r"```\w*", "", unicodedata.normalize("NFKC", visible).lower()).strip()
+    if text.endswith("}") and (opening := re.search(r"^\{", text, re.MULTILINE)):
+        fields = _JSON_FIELD.findall(text, opening.start())
+        ratings = [value for key, value in fields if re.fullmatch(_NAME, key.replace("_", " "))]
+        text = "rating: " + ratings[0].strip('"') if len(set(ratings)) == 1 else ""
+    lines = re.sub(r"[*_#`\[\]]", "", text).strip().splitlines()
+    return "\n".join(map(str.strip, lines))

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from routerlab.collecting.rules import MATCHERS, is_one_number
+from routerlab.collecting.rules import RULES, is_one_number, matches
 from routerlab.errors import RouterlabError
 from routerlab.experiment.inputs import as_text
 from routerlab.experiment.table import listed, quoted
@@ -24,11 +24,10 @@ _LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*\]")
 
 
 def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
-    if rule not in MATCHERS:
+    if rule not in RULES:
         raise RouterlabError(
-            f"score is {rule!r}. Give one of {list(MATCHERS)}, a function, or an rl.Judge."
+            f"score is {rule!r}. Give one of {list(RULES)}, a function, or an rl.Judge."
         )
-    matches = MATCHERS[rule]
     for row in rows:
         answers = _answers(row, rule)
         if not answers or (rule == "number" and not all(map(is_one_number, answers))):
@@ -37,7 +36,9 @@ def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
                 f"in the column 'reference' of every input, and {quoted(row['input'])} has "
                 f"{listed(answers) or 'none'}. Correct it, or score with a function or an rl.Judge."
             )
-    return lambda reply, row: any(matches(reply, answer) for answer in _answers(row, rule))
+    return lambda reply, row: any(
+        matches(rule, reply, answer, row["input"]) for answer in _answers(row, rule)
+    )
 
 
 def references(row: Mapping[str, Any]) -> list[str]:

@@ -156,11 +156,17 @@ class Store:
 def _lock(path: Path) -> filelock.BaseFileLock:
     real = path.resolve()
     lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
+    if not _acquire(lock, seconds=0):
         announce(
             f"Another collect is still writing to {path}. This one starts when that has ended."
         )
-        lock.acquire()
+        # filelock refuses an endless wait for a lock that the same thread took, as after a Stop.
+        while not _acquire(lock, seconds=60):
+            pass
     return lock
+
+
+def _acquire(lock: filelock.BaseFileLock, seconds: float) -> bool:
+    with contextlib.suppress(filelock.Timeout):
+        lock.acquire(timeout=seconds)
+    return lock.is_locked

@@ -6,6 +6,7 @@ from routerlab import RouterlabError
 from routerlab.collecting.judge import read_rating
 from routerlab.collecting.scoring import by_reference
 from routerlab.wire.reasoning import without_reasoning
+from tests.case_files import case
 
 
 @pytest.mark.parametrize(
@@ -143,8 +144,80 @@ def test_a_reference_that_a_rule_would_misread_is_refused(rule, reference):
         ("[THINK]8[/THINK]7", "7"),
         ("hmm</think>7", "7"),
         ("<think>It may be 7", ""),
+        ("◁think▷8◁/think▷7", "7"),
+        ("<|channel|>analysis<|message|>It may be 7", ""),
+        ("<|channel|>final<|message|>7<|return|>", "7"),
+        ("analysis of it gives 7", "analysis of it gives 7"),
         ("Write <think>it</think> so", "Write <think>it</think> so"),
     ],
 )
 def test_reasoning_is_no_part_of_the_answer(reply, answer):
     assert without_reasoning(reply) == answer
+
+
+def is_right(rule, reply, reference, question="?"):
+    row = {"input": question, "reference": reference}
+    return by_reference(rule, [row])(reply, row)
+
+
+@pytest.mark.parametrize(
+    "case", [*case("number-after-answer/replies"), *case("number-locales/replies")], ids=str
+)
+def test_the_number_cases(case):
+    assert is_right("number", case["reply"], case["reference"]) == case.get("right", True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "meant", "not_meant"),
+    [
+        ("The answer is 24, as 3 checks show.", 24, 3),
+        ("**Final answer:** $1,200 for 3 weeks", 1200, 3),
+        ("The answer is 6 x 4 = 24 jars in 2 rows.", 24, 6),
+        (r"\boxed{\frac{1}{4}} of the 8", 0.25, 8),
+        (r"First \boxed{3}, and so \boxed{x = 7} in 2 steps", 7, 3),
+        ("<answer>12</answer> (step 4)", 12, 4),
+        ("The answer is 5. Wait, that is wrong: 7", 7, 5),
+        ("#### 2. Adding up\nIt makes 31", 31, 2),
+        ("The answer is 8.\n\nQ: And 3 more?\nThe answer is 11.", 8, 11),
+        ("It weighs 1.500 kg, and that is all.", 1.5, 1500),
+        ("There are 2,500 of them.", 2500, 2.5),
+        ("Das sind 1.234.567,5 Euro.", 1234567.5, 5),
+        ("CHF 12'500", 12500, 500),
+        ("₹1,50,000", 150000, 50000),
+        (r"4\,800", 4800, 800),
+        ("Всего 12.000 рублей", 12000, 0),  # noqa: RUF001
+        ("They are 1,2,3", 3, 2.3),
+        ("In 2020 500 came", 500, 2020500),
+    ],
+)
+def test_which_number_a_reply_means(reply, meant, not_meant):
+    assert is_right("number", reply, meant) and not is_right("number", reply, not_meant)
+
+
+def test_a_bare_number_is_read_in_the_language_of_the_question():
+    assert is_right("number", "48.000", 48000, "Wie viele Karten sind es?")
+    assert not is_right("number", "48.000", 48000, "How many cards are there?")
+
+
+@pytest.mark.parametrize("rule", ["exact", "contains", "number"])
+@given(st.integers(1000, 10**12), st.sampled_from([",", " ", "\u202f", "'"]))
+def test_digits_may_be_grouped_on_either_side(rule, value, separator):
+    grouped = f"{value:,}".replace(",", separator)
+    assert is_right(rule, grouped, value) and is_right(rule, str(value), grouped)
+    assert not is_right(rule, grouped, value + 1) and not is_right(rule, grouped, value % 1000)
+
+
+def test_contains_finds_an_amount_with_zero_cents():
+    assert is_right("contains", "It costs $1,500.00.", 1500)
+    assert not is_right("contains", "It costs $1,500.05.", 1500)
+
+
+def test_ratings_in_near_formats_are_read():
+    assert list(map(read_rating, case("judge-near-formats/answers"))) == [1, 1, 1, 1]
+
+
+def test_a_rating_that_was_revised_does_not_count():
+    assert list(map(read_rating, case("judge-stale-rating/answers"))) == [1, None]
+    for later in ("Rating: N/A", "Rating: 9", "I raise my rating to 5 after all", "Score: high"):
+        assert read_rating(f"Rating: 2\n\nOn reflection it is right.\n{later}") is None
+    assert read_rating('{"clarity": {"score": 2}, "truth": {"score": 5}}') is None
