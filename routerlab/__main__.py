@@ -98,12 +98,19 @@ def compare(arguments: argparse.Namespace) -> None:
         print(f"\n{study.export(arguments.export, endpoints, with_encoder=with_encoder).export}")
 
 
+def notebooks(folder: Path) -> None:
+    if differing := copy_notebooks(folder):
+        print("These are edited or older, and are kept. Move one away to get today's version:")
+        print(*(f"  {file}" for file in differing), sep="\n")
+    first = folder / "notebooks" / "01-explore.ipynb"
+    print(f"Open the notebooks with: jupyter lab {shlex.quote(str(first))}")
+
+
 def main() -> None:
     arguments = parser().parse_args()
     try:
         if arguments.notebooks:
-            folder = copy_notebooks(arguments.notebooks)
-            print(f"Open them with: jupyter lab {shlex.quote(str(folder / '01-explore.ipynb'))}")
+            notebooks(arguments.notebooks.expanduser())
         else:
             compare(arguments)
     except rl.RouterlabError as error:
