@@ -14,10 +14,9 @@ import torch
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.hub import locate
+from routerlab.kev.hub import ADAPTER, ADAPTER_CONFIG, HEAD, locate_base, locate_checkpoint
 from routerlab.kev.request import Json
 
-HEAD, ADAPTER, ADAPTER_CONFIG = "head.pt", "adapter_model.safetensors", "adapter_config.json"
 STARTER = Path(__file__).parent / "starter"
 STARTER_TITLE = "routerlab's starter on SmolLM2-135M"
 
@@ -54,13 +53,14 @@ class Checkpoint:
 
     @functools.cached_property
     def base_folder(self) -> Path:
-        return locate(self.settings.pinned_base, "base model")[0]
+        settings = self.settings
+        return locate_base(settings.pinned_base, needs_weights=settings.weights == "lora")[0]
 
     @functools.cached_property
     def weights_folder(self) -> Path:
         if self.settings.weights == "lora":
             return self.base_folder
-        return locate(self.source or "", "kev checkpoint")[0]
+        return locate_checkpoint(self.source or "")[0]
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -103,7 +103,7 @@ def read_checkpoint(name: str) -> Checkpoint:
     if name == "starter" and not Path(name, HEAD).exists():
         folder, source, title = STARTER, name, STARTER_TITLE
     else:
-        folder, source = locate(name, "kev checkpoint")
+        folder, source = locate_checkpoint(name)
         title = Path(source).name if source == str(folder) else name
     if not (folder / HEAD).is_file():
         raise RouterlabError(f"{name} has no {HEAD}, so it is not a kev checkpoint. Name one.")
@@ -126,9 +126,9 @@ def read_checkpoint(name: str) -> Checkpoint:
     return Checkpoint(title, settings, head, adapter, config, source)
 
 
-def pinned(base: str) -> dict[str, str | None]:
+def pinned(base: str, *, needs_weights: bool = True) -> dict[str, str | None]:
     """The settings that name a base exactly: an absolute folder, or a Hub id and its commit."""
-    folder, source = locate(base, "base model")
+    folder, source = locate_base(base, needs_weights=needs_weights)
     if source == str(folder):
         return {"base": source, "base_revision": None}
     return {"base": source.partition("@")[0], "base_revision": folder.name}
@@ -138,7 +138,7 @@ def _find_base(settings: Settings, folder: Path) -> dict[str, str | None]:
     for place in (folder / settings.base, folder.parent / settings.base):
         if (place / "config.json").is_file():
             return pinned(str(place))
-    return pinned(settings.pinned_base)
+    return pinned(settings.pinned_base, needs_weights=settings.weights == "lora")
 
 
 def _read_head(file: Path) -> tuple[Settings, Tensors]:

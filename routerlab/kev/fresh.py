@@ -6,7 +6,7 @@ import torch
 
 from routerlab.errors import RouterlabError
 from routerlab.kev.checkpoint import Checkpoint, Settings, pinned
-from routerlab.kev.hub import locate
+from routerlab.kev.hub import locate_base
 from routerlab.kev.network import Network
 from routerlab.kev.prompt import DELIMITERS, load_tokenizer
 
@@ -29,7 +29,7 @@ def fresh_checkpoint(
     base: str, rank: int = 16, head_dim: int = 256, option_isolation: bool = False
 ) -> Checkpoint:
     check_counts(rank=rank, head_dim=head_dim)
-    folder, source = locate(base, "base model")
+    folder, source = locate_base(base)
     borrowed = _borrowed_delimiters(folder)
     settings = Settings.model_validate(
         pinned(source)

@@ -4,7 +4,6 @@ import functools
 import json
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import httpx2
@@ -15,15 +14,18 @@ from routerlab.errors import RouterlabError
 from routerlab.kev.base import MOST_CHARACTERS, Kev
 from routerlab.kev.questions import COMPLEXITY
 from routerlab.kev.request import DEFAULT_MODEL, Json, Question, parse
+from routerlab.kev.retries import TransientError
+from routerlab.providers.retries import is_worth_retrying
+from routerlab.wire.failures import classify_failure, retry_after
 
 DEFAULT_TIMEOUT_S = 30.0
-CALLS_AT_ONCE = 4
 LATEST_MODELS = {"api.typesafe.ai": "jev-latest", "openrouter.ai": "~typesafe/jev-latest"}
 NEVER_PROXIED = ("all://localhost", "all://127.0.0.1", "all://[::1]", "all://0.0.0.0")
 REMEDIES = {
     401: "Name the variable that holds its key with api_key_env, and check the key.",
     403: "Check the key, and that it may use this model.",
     404: "Give the whole URL, which usually ends in /v1/systemone.",
+    429: "Check the key's rate limit and credit.",
 }
 
 
@@ -42,6 +44,7 @@ class RemoteKev(Kev):
         self.url = str(address.copy_with(userinfo=b"", query=None, fragment=None))
         self._model = model or LATEST_MODELS.get(address.host, DEFAULT_MODEL)
         self._key = _key(api_key_env)
+        self._has_answered = False
         self._client = httpx2.Client(
             headers={"authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=timeout or DEFAULT_TIMEOUT_S,
@@ -67,18 +70,31 @@ class RemoteKev(Kev):
             headers = {"content-type": "application/json", "accept": "application/json"}
             response = self._client.post(self._address, content=body, headers=headers)
         except httpx2.HTTPError as error:
-            raise RouterlabError(
-                f"kev at {self.url} did not answer ({type(error).__name__}). "
-                "Check that it is running, or allow a longer timeout."
-            ) from None
+            raise self._no_answer(error) from None
+        self._has_answered = True
         if not response.is_success:
-            reason = _reason(response)
-            reason = reason.replace(self._key, "[key]") if self._key else reason
-            remedy = REMEDIES.get(response.status_code, "Check the server and the request.")
-            raise RouterlabError(
-                f"kev at {self.url} answered {response.status_code} ({reason[:200]}). {remedy}"
-            )
+            raise self._refusal(response)
         return response
+
+    def _no_answer(self, error: httpx2.HTTPError) -> RouterlabError:
+        message = (
+            f"kev at {self.url} did not answer ({type(error).__name__}). "
+            "Check that it is running, or allow a longer timeout."
+        )
+        # Where nothing has ever answered, the address is more likely wrong than the server busy.
+        cannot_connect = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+        if cannot_connect and not self._has_answered:
+            return RouterlabError(message)
+        return TransientError(message)
+
+    def _refusal(self, response: httpx2.Response) -> RouterlabError:
+        status, reason = response.status_code, _reason(response)
+        reason = reason.replace(self._key, "[key]") if self._key else reason
+        remedy = REMEDIES.get(status, "Check the server and the request.")
+        message = f"kev at {self.url} answered {status} ({reason[:200]}). {remedy}"
+        if is_worth_retrying(status, classify_failure(status, reason)):
+            return TransientError(message, retry_after(response.headers), status == 429)
+        return RouterlabError(message)
 
     def truncate(self, text: str) -> str:
         return text[:MOST_CHARACTERS]  # its tokenizer is unknown
@@ -91,13 +107,10 @@ class RemoteKev(Kev):
         return f"{self.url} {self._model} {shares.round(2).tolist()}"
 
     def measure(self, states: Sequence[str], questions: Json) -> Iterator[NDArray[np.float32]]:
-        def one(state: str) -> NDArray[np.float32]:
+        for state in states:
             request = {"state": state, "questions": questions}
             answers, asked = self.answer(request)["answers"], parse(request)[1]
-            return np.concatenate([self._probabilities(answers, *item) for item in asked.items()])
-
-        with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
-            yield from threads.map(one, states)
+            yield np.concatenate([self._probabilities(answers, *item) for item in asked.items()])
 
     def _probabilities(self, answers: Json, name: str, question: Question) -> NDArray[np.float32]:
         try:

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.checkpoint import HEAD, Checkpoint, read_checkpoint
+from routerlab.kev.checkpoint import Checkpoint, read_checkpoint
 from routerlab.kev.examples import Example
+from routerlab.kev.hub import HEAD
 from routerlab.kev.learner import Learner, Schedule
 from routerlab.kev.prompt import load_tokenizer
 

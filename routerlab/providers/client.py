@@ -1,7 +1,6 @@
 """Calling a model and waiting for its whole reply, with retries."""
 
 import json
-import random
 import threading
 import time
 from typing import NamedTuple
@@ -10,13 +9,13 @@ import httpx2
 
 from routerlab.providers.addresses import call_url, is_wrong_path
 from routerlab.providers.model import Model
+from routerlab.providers.retries import is_worth_retrying, wait_to_retry
 from routerlab.wire.failures import Failure, classify_failure, read_error, retry_after
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.reply import Reply
 from routerlab.wire.values import Json, parse_object, valid_unicode
 
 RETRIES = 2
-FIRST_WAIT_S, MAX_WAIT_S = 0.5, 120
 TIMEOUT = httpx2.Timeout(600, connect=10)
 MAX_ERROR_LENGTH = 500
 
@@ -49,10 +48,8 @@ class Client:
         content = json.dumps(self._model.adapt_body(body, self._protocol)).encode()
         for retry in range(RETRIES):
             result = self._call_once(content)
-            wait = result.retry_after
-            if wait is None:
-                wait = FIRST_WAIT_S * 2**retry * random.uniform(0.75, 1)
-            if not _is_worth_retrying(result) or wait > MAX_WAIT_S or stopping.wait(wait):
+            may_pass = is_worth_retrying(result.status, result.failure)
+            if not (may_pass and wait_to_retry(retry, result.retry_after, stopping)):
                 return result
         return self._call_once(content)
 
@@ -92,9 +89,3 @@ class Client:
         for secret in filter(None, (self._model.key, *self._model.secrets)):
             words = words.replace(secret, "***")
         return valid_unicode(words[:MAX_ERROR_LENGTH])
-
-
-def _is_worth_retrying(result: CallResult) -> bool:
-    if result.status == 200:
-        return False  # it may have been billed
-    return result.status == 409 or result.failure in (Failure.RATE_LIMITED, Failure.UNAVAILABLE)

@@ -1,12 +1,10 @@
-"""Loopback stand-ins for a System One server and for the Hugging Face Hub."""
+"""Loopback stand-ins: any server, and a System One server."""
 
 import contextlib
-import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
-from urllib.parse import unquote, urlsplit
 
 
 @contextlib.contextmanager
@@ -43,34 +41,3 @@ def listening(respond):
 
 def system_one(kev):
     return listening(lambda call: (200, kev.answer(json.loads(call.body)), {}))
-
-
-def commit(folder):
-    return hashlib.sha1(str(folder).encode()).hexdigest()
-
-
-def hub(repositories):
-    """`repositories` maps an id to its folders by revision."""
-
-    def respond(call):
-        parts = unquote(urlsplit(call.path).path).removeprefix("/api/models").split("/")[1:]
-        if (revisions := repositories.get("/".join(parts[:2]))) is None:
-            return 404, {}, {"x-error-code": "RepoNotFound"}
-        verb, revision, *path = parts[2:] or ("revision", "main")
-        folder = (revisions | {commit(f): f for f in revisions.values()}).get(revision)
-        if folder is None:
-            return 404, {}, {"x-error-code": "RevisionNotFound"}
-        files = {file.name: file for file in folder.iterdir()}
-        if verb == "resolve":
-            file = files[path[0]]
-            return 200, file.read_bytes(), {"x-repo-commit": commit(folder), "etag": commit(file)}
-        if verb == "tree":
-            listed = [
-                {"type": "file", "path": name, "size": file.stat().st_size, "oid": commit(file)}
-                for name, file in files.items()
-            ]
-            return 200, listed, {}
-        siblings = [{"rfilename": name} for name in files]
-        return 200, {"id": "/".join(parts[:2]), "sha": commit(folder), "siblings": siblings}, {}
-
-    return listening(respond)

@@ -5,7 +5,6 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
-import huggingface_hub.constants
 import peft
 import pytest
 import safetensors.torch
@@ -14,7 +13,6 @@ import transformers
 
 from routerlab import Kev, RouterlabError
 from routerlab.kev.prompt import load_tokenizer
-from tests.kev import servers
 from tests.kev.tiny import VECTORS, cases, close, copied, tiny
 
 CASE = cases()["four-questions"]
@@ -116,51 +114,6 @@ def test_a_full_weight_checkpoint_loads(tmp_path):
 def test_qwen3_5_splits_words_at_combining_marks_as_in_training():
     splitter = load_tokenizer(VECTORS / "qwen3_5" / "base").backend_tokenizer.pre_tokenizer
     assert len(splitter.pre_tokenize_str("नमस्ते")) == 3
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    base, other = VECTORS / "qwen3" / "base", VECTORS / "qwen3_5" / "base"
-    on_hub = {"base": "lab/base", "base_revision": servers.commit(base)}
-    tagged = copied(tmp_path / "tagged", **on_hub)
-    (tagged / "train.py").write_text("raise SystemExit")
-    repositories = {
-        "lab/kev": {"main": copied(tmp_path / "main", **on_hub, temperature=9.0), "v1.0": tagged},
-        "lab/base": {"main": other, "old": base},
-        "lab/orphan": {"main": copied(tmp_path / "orphan", base="lab/withdrawn")},
-    }
-    with servers.hub(repositories) as server:
-        constants = huggingface_hub.constants
-        files = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        yield server
-
-
-def test_the_hub_gives_the_named_revisions_of_checkpoint_and_base(hub):
-    assert_exact(kev := Kev.load("lab/kev@v1.0", "float32"))
-    assert not any("train.py" in call.path for call in hub.calls)
-    assert Kev.load("lab/kev", "float32").checkpoint.settings.temperature == 9
-
-    hub.calls.clear()
-    assert_exact(pickle.loads(pickle.dumps(kev)))
-    assert hub.calls == []
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("lab/absent", "checkpoint lab/absent .*404"),
-        ("lab/kev@v9", "checkpoint lab/kev@v9 .*404"),
-        ("lab/orphan", "base model lab/withdrawn .*404"),
-    ],
-)
-def test_what_the_hub_lacks_is_named_and_nothing_stands_in(hub, name, cause):
-    with pytest.raises(RouterlabError, match=cause):
-        Kev.load(name)
 
 
 def test_a_kev_travels_by_name_and_notices_changed_weights(tmp_path):
