@@ -21,6 +21,7 @@ _TAGS = (
     *("command-name", "command-message", "command-args", "task-notification"),
     *("local-command-caveat", "local-command-stdout", "local-command-stderr"),
     *("bash-input", "bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection"),
+    *("environment_details", "tool_response"),
 )
 _WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in _TAGS} | {
     "# AGENTS.md instructions": "</INSTRUCTIONS>"
@@ -34,6 +35,17 @@ _INSERTED = re.compile(
     r"|Another language model started to solve this problem"  # Codex
     r"|Continue if you have next steps|What did we do so far\?$"  # OpenCode
     r"|\[CONTEXT COMPACTION"  # Hermes
+)
+# Agents that use no protocol's tool calls send results and notices as the user: how each begins.
+_AGENT_REPORT = re.compile(
+    r"\[[a-z_]+(?: (?:for|in|to) .{0,2000}?)?\] Result:(?:\n|$)"  # Cline, Roo Code and their forks
+    r"|\[ERROR\] You did not use a tool|\[TASK RESUMPTION\]"
+    r"|EXECUTION RESULT of \[",  # OpenHands
+    re.DOTALL,
+)
+# Cline quotes what the user answers to a result, after at most two lines of its own.
+_QUOTED_USER = re.compile(
+    r"\s*(?:[^\n]{0,300}\n){0,2}?<(feedback|answer|user_message)>\n(.*?)\n</\1>", re.DOTALL
 )
 
 
@@ -53,7 +65,20 @@ def message_words(message: Message) -> str:
     """Return what the user wrote in one message: "" for other roles and for tool results."""
     if message.role != "user":
         return ""
-    return user_words("\n".join([text for text in message.texts if not _INSERTED.match(text)]))
+    own: list[str] = []
+    is_reported = False  # a report takes up the rest of its message
+    for text in message.texts:
+        is_reported = is_reported or bool(_AGENT_REPORT.match(text))
+        if not is_reported and not is_inserted(text):
+            own.append(text)
+        elif is_reported and (quoted := _QUOTED_USER.match(text)):
+            own.append(quoted[2])
+    return user_words("\n".join(own))
+
+
+def is_inserted(text: str) -> bool:
+    """Tell whether an agent wrote this text in the user's name, as it does a summary."""
+    return bool(_INSERTED.match(text))
 
 
 def likeness(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from routerlab.serve import clients
 from routerlab.serve.digests import digest
-from routerlab.text import message_words
+from routerlab.text import is_inserted, message_words
 from routerlab.wire.parts import Message, ToolResult
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.values import Json
@@ -42,22 +42,26 @@ class Ask:
     ) -> None:
         self.protocol, self.body, self.owner = protocol, body, owner
         self.request = protocol.read_request(body)
-        self._scope = owner if forwarded else f"advice {owner}"  # whose memory it may use
+        self.scope = owner if forwarded else f"advice {owner}"  # whose memory it may use
         self.selected = headers.get(ROUTE_HEADER)
         self.session, self.thread = clients.names(headers, body)
+        self.user = clients.end_user(body)
+        self.is_retry = clients.is_retry(headers)
         self.tools = bool(self.request.tools)
         self.handles = protocol.handles_in_request(body)[:KEYS_LOOKED_UP]
 
         self.turns: list[str] = []  # the user's own words, oldest first
+        self.turn_starts: list[int] = []  # the indexes of their messages
         said: list[list[str]] = [[]]  # in a thread: all the text that each turn added
         self.kind = "continuation"
         latest: Message | None = None
-        for message in self.request.messages:
+        for index, message in enumerate(self.request.messages):
             role = message.role
             if self.thread and role in ("user", "assistant"):
                 said[-1] += message.texts
             if role == "user" and (words := message_words(message)):
                 self.turns.append(words)
+                self.turn_starts.append(index)
                 said.append([])
                 self.kind, latest = "input", message
             elif role != "system" and (role != "user" or _has_results(message)):
@@ -77,6 +81,26 @@ class Ask:
         return self.kind == "input" and len(self.turns) == 1 and not self.handles
 
     @property
+    def may_open(self) -> bool:
+        """Whether the request ends as a first one does: in the user's words, or in a prefill."""
+        ends_in_prefill = any(each.role == "assistant" for each in self.request.messages[-1:])
+        return self.kind == "input" or (self.kind == "continuation" and ends_in_prefill)
+
+    @property
+    def has_past(self) -> bool:
+        """Whether anything earlier comes with the latest words, if only as a summary."""
+        return not self.opens or any(
+            message.role in ("assistant", "tool") or any(map(is_inserted, message.texts))
+            for message in self.request.messages
+        )
+
+    @property
+    def is_whole_question(self) -> bool:
+        """Whether the latest words, however few, ask something and refer to nothing before them."""
+        words = self.words
+        return words.endswith("?") and len(words.split()) > 2 and not REFERRING.search(words)
+
+    @property
     def subject(self) -> str:
         """The latest words that can be understood alone."""
         return next((words for words in reversed(self.turns) if not _leans(words)), self.turns[0])
@@ -84,7 +108,7 @@ class Ask:
     @property
     def follow_up(self) -> bool:
         """Whether the latest words, like "yes, do that", may only make sense after others."""
-        return _leans(self.words)
+        return _leans(self.words) and self.has_past
 
     # The keys under which a conversation is remembered. Each is private to one client's key.
 
@@ -94,7 +118,7 @@ class Ask:
         So two conversations that open alike part as soon as their words do, and words that
         come again after a compaction are not taken for the earlier ones.
         """
-        key = digest(self._scope, self.thread, self.body.get("previous_response_id"))
+        key = digest(self.scope, self.thread, self.body.get("previous_response_id"))
         keys = [key := digest(key, *texts) for texts in steps]
         return keys[: -KEYS_LOOKED_UP - 1 : -1] + keys[:-KEYS_LOOKED_UP][:1]
 
@@ -106,10 +130,10 @@ class Ask:
         lines = [self.tools] if self.kind == "input" else [self.tools, not self.tools]
         if self.kind == "side":
             lines.sort(reverse=True)
-        return [digest("thread", self._scope, self.thread, line) for line in lines]
+        return [digest("thread", self.scope, self.thread, line) for line in lines]
 
     def handle_keys(self, handles: list[str]) -> list[str]:
-        return [digest("handle", self._scope, handle) for handle in handles]
+        return [digest("handle", self.scope, handle) for handle in handles]
 
     @property
     def keys(self) -> list[str]:

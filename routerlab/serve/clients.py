@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from routerlab.text import message_words
 from routerlab.wire.parts import Message
 from routerlab.wire.request import Request
-from routerlab.wire.values import Json, dig
+from routerlab.wire.values import Json, dig, first_text
 
 SESSION_HEADERS = (
     *("x-routerlab-session", "x-claude-code-session-id", "session-id", "session_id"),
@@ -39,6 +39,17 @@ def names(headers: Mapping[str, str], body: Json) -> tuple[str | None, str | Non
     return str(shared) if shared else None, json.dumps(
         [session, agent]
     ) if session or agent else None
+
+
+def end_user(body: Json) -> str:
+    """Return the client's name for the person that it asks for, or "" if it gives none."""
+    names = (body.get("user"), body.get("safety_identifier"), dig(body, "metadata", "user_id"))
+    return first_text(*names)
+
+
+def is_retry(headers: Mapping[str, str]) -> bool:
+    """Tell whether one of the official SDKs is sending a request again after a failure."""
+    return headers.get("x-stainless-retry-count", "0") != "0"
 
 
 def is_side_call(

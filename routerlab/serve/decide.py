@@ -31,15 +31,32 @@ class Question(NamedTuple):
     rate: bool = False  # whether to rate the last of those turns
 
 
-def open_case(ask: Ask, pin: Pin | None, config: Config, now: float, nonce: str) -> Case:
-    """`nonce` names the conversation if it is new, and the client has no name for it."""
-    if pin and not (ask.opens and not ask.thread and now >= pin.expires):
+def open_case(
+    ask: Ask, pin: Pin | None, config: Config, now: float, nonce: str, *, is_borrowed: bool = False
+) -> Case:
+    """Return a request's case.
+
+    Args:
+        nonce: The conversation's name if it is new, and the client has no name for it.
+        is_borrowed: Whether the pin is from an earlier request that opened in the same way.
+    """
+    if pin and is_borrowed and now >= pin.expires:
+        pin = None
+    if pin and (not is_borrowed or ask.user or ask.is_retry):
         conversation = pin.conversation
     else:
         name = conversation_id(ask.owner, ask.session or ask.thread or nonce)
         conversation = Conversation(name, config.control_share)
+        pin = None if conversation.control else _decision_alone(pin)
     known = pin and pin.choice.route in config.routes and pin.served in config.routes
     return Case(ask, pin if known else None, conversation, config, now)
+
+
+def _decision_alone(pin: Pin | None) -> Pin | None:
+    """Return what a new conversation can use of another's pin: neither its arm nor its relay."""
+    if pin is None or pin.conversation.control:
+        return None
+    return pin._replace(served=pin.choice.route, warm_until=0)
 
 
 def questions(case: Case) -> list[Question]:
@@ -128,9 +145,10 @@ def _floor(case: Case, advice: Mapping[str, Advice]) -> Choice | None:
     ask, pin = case.ask, case.pin
     if _must_look_back(ask, pin):
         return judging.judged(advice[ask.subject].choice, case.config)
-    if pin and ask.follow_up and [pin.turn] != ask.turn_keys:  # an opening follows nothing
-        return pin.choice.inherited()
-    return None
+    if not (pin and ask.follow_up) or [pin.turn] == ask.turn_keys:  # an opening follows nothing
+        return None
+    is_current = case.now < pin.expires and pin.turn in ask.turn_keys
+    return pin.choice.inherited() if is_current or not ask.is_whole_question else None
 
 
 def _must_look_back(ask: Ask, pin: Pin | None) -> bool:

@@ -21,6 +21,7 @@ from routerlab.serve.decide import decide, open_case, questions
 from routerlab.serve.digests import account
 from routerlab.serve.exchange import Exchange
 from routerlab.serve.incoming import Incoming
+from routerlab.serve.memory import Memory, open_memory
 from routerlab.serve.metrics import STATS, Metrics
 from routerlab.serve.pins import Pins, SharedPins
 from routerlab.serve.refusal import Refusal
@@ -93,9 +94,10 @@ class Endpoint:
         ask = Ask(
             guess_protocol(body), request.headers, body, account(request.keys), forwarded=False
         )
-        plan = await self._decide(ask, exchange)
+        memory = open_memory(self.pins, ask, exchange.id)
+        plan = await self._decide(ask, memory, exchange)
         first, *relay = plan.routes
-        await self._remember(ask, plan.pin.answered_by(first, config, time.time(), whole=True))
+        await memory.update(plan.pin.answered_by(first, config, time.time(), whole=True))
         exchange.status = 200
         self._record(exchange, request)
         fields = json.dumps(plan.fields(config, first) | {"relay": relay})
@@ -123,12 +125,14 @@ class Endpoint:
     async def _forward(self, call: Call, request: Incoming, exchange: Exchange, send: Send) -> None:
         config, counting = exchange.revision.config, call.path == COUNT_TOKENS
         ask = Ask(call.protocol, request.headers, call.body, account(call.keys), side=counting)
-        plan = await self._decide(ask, exchange)
+        memory = open_memory(self.pins, ask, exchange.id)
+        plan = await self._decide(ask, memory, exchange)
         # Another model's count would be the wrong answer.
         routes = {name: config.routes[name] for name in plan.routes[: 1 if counting else None]}
         async with self.relay.send(call, routes, exchange.attempts, cool=not counting) as attempt:
             exchange.status = attempt.status
-            pin = await self._note(ask, plan.pin, attempt, exchange)
+            pin = await self._note(ask, memory, plan.pin, attempt, exchange)
+            await _note_start(memory, attempt)
             headers = attempt.headers() + _own_headers(exchange)
             await send(
                 {"type": "http.response.start", "status": attempt.status, "headers": headers}
@@ -137,36 +141,34 @@ class Endpoint:
             if attempt.rest is not None:
                 async for events in attempt.events():
                     if attempt.reply.handles or (pin.stage and attempt.reply.is_complete):
-                        pin = await self._note(ask, pin, attempt, exchange)
+                        pin = await self._note(ask, memory, pin, attempt, exchange)
+                    await _note_start(memory, attempt)
                     await send(_piece(events, more=True))
                 await send(_piece(b"", more=False))
 
-    async def _decide(self, ask: Ask, exchange: Exchange) -> Plan:
+    async def _decide(self, ask: Ask, memory: Memory, exchange: Exchange) -> Plan:
         (config, decider, _), exchange.ask = exchange.revision, ask
-        pin = await self.pins.first(ask.keys)
-        case = open_case(ask, pin, config, time.time(), exchange.id)
+        pin = await memory.recall()
+        case = open_case(ask, pin, config, time.time(), exchange.id, is_borrowed=memory.is_borrowed)
         for question in questions(case):
             exchange.advice[question.words] = await decider.advise(question)
         exchange.plan = plan = decide(case, exchange.advice)
         exchange.decision_seconds = exchange.seconds
         self.metrics.decided(exchange)
-        if plan.pin != pin or (ask.thread and ask.kind == "input"):  # it may have been rewound
-            await self._remember(ask, plan.pin)
+        await memory.begin(plan.pin, pin)
         return plan
 
-    async def _note(self, ask: Ask, pin: Pin, attempt: Attempt, exchange: Exchange) -> Pin:
+    async def _note(
+        self, ask: Ask, memory: Memory, pin: Pin, attempt: Attempt, exchange: Exchange
+    ) -> Pin:
         """Remember what a reply shows before its client sees it, and can act on it."""
         config, good = exchange.revision.config, attempt.status == 200 and not attempt.failure
         noted = pin.answered_by(attempt.route, config, time.time(), whole=good and attempt.whole)
         if noted != pin and (good or (pin.stage and pin.stage.whole)):  # it can break off late
-            await self._remember(ask, noted)
+            await memory.update(noted)
         if handles := attempt.reply.take_handles():
             await self.pins.put(ask.handle_keys(handles), noted)
         return noted
-
-    async def _remember(self, ask: Ask, pin: Pin) -> None:
-        if ask.kind != "side":
-            await self.pins.put(ask.turn_keys[:1] + ask.thread_keys[:1], pin)
 
     def _record(self, exchange: Exchange, request: Incoming) -> None:
         if self.recorder:
@@ -183,6 +185,13 @@ class Endpoint:
 def error_response(protocol: Protocol, refusal: Refusal) -> Response:
     body = json.dumps(protocol.error_body(refusal.status, str(refusal)))
     return Response(body, refusal.status, media_type="application/json")
+
+
+async def _note_start(memory: Memory, attempt: Attempt) -> None:
+    """Remember how a reply begins as soon as that is known, before its client can answer it."""
+    start = attempt.reply.start
+    if memory.awaits_reply and attempt.status == 200 and (start.is_full or attempt.whole):
+        await memory.note_reply(start)
 
 
 def _piece(body: bytes, *, more: bool) -> Json:

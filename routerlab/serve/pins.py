@@ -10,11 +10,13 @@ import pydantic
 from cachetools import LRUCache
 
 from routerlab.serve.choices import Pin
+from routerlab.serve.positions import Position
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_KEYS = 50_000
+MAX_POSITIONS = 1000  # under one key: conversations in which the users have said the same
 PREFIX = "routerlab:1:"
 KEPT_S = 86_400
 PATIENCE_S, RETRY_S = 1, 2
@@ -29,6 +31,7 @@ class Pins:
 
     def __init__(self) -> None:
         self._pins: LRUCache[str, Pin] = LRUCache(MAX_KEYS)
+        self._positions: LRUCache[str, dict[str, Position]] = LRUCache(MAX_KEYS, len)
 
     async def first(self, keys: Sequence[str]) -> Pin | None:
         return next(filter(None, map(self._pins.get, keys)), None)
@@ -37,11 +40,31 @@ class Pins:
         for key in keys:
             self._pins[key] = pin
 
+    async def positions(self, keys: Sequence[str]) -> list[list[Position]]:
+        """Return the positions under each key."""
+        return [list(self._positions.get(key, {}).values()) for key in keys]
+
+    async def put_position(self, key: str, position: Position) -> None:
+        """Add a position, in place of any earlier version of it."""
+        self._keep_position(key, position)
+
     def health(self) -> dict[str, Any]:
         return {"state": "local", "problem": None}
 
     async def close(self) -> None:
         pass
+
+    def _keep_position(self, key: str, position: Position) -> bool:
+        """Return whether the position was kept, which it is not if a later version is known."""
+        kept = self._positions.get(key, {})
+        if position.id in kept and kept[position.id].version > position.version:
+            return False
+        kept.pop(position.id, None)  # so that the first is the one longest unchanged
+        kept[position.id] = position
+        if len(kept) > min(MAX_POSITIONS, MAX_KEYS):
+            del kept[next(iter(kept))]
+        self._positions[key] = kept  # the cache measures it anew
+        return True
 
 
 class SharedPins(Pins):
@@ -55,6 +78,7 @@ class SharedPins(Pins):
         self._cluster: RedisCluster | None = None  # once the server has said that it is part of one
         self._calls = asyncio.Semaphore(MAX_CALLS)
         self._json = pydantic.TypeAdapter(Pin)
+        self._position_json = pydantic.TypeAdapter(Position)
         self._problem: str | None = None
         self._retry_at = 0.0
 
@@ -72,6 +96,18 @@ class SharedPins(Pins):
         writes = [("SET", PREFIX + key, value, "EX", KEPT_S) for key in keys]
         await self._try(lambda: self._execute(writes))
 
+    async def positions(self, keys: Sequence[str]) -> list[list[Position]]:
+        shared = await self._try(lambda: self._read_positions(keys)) if keys else None
+        # What this process has just changed may not have reached the server yet.
+        for key, positions in zip(keys, shared or (), strict=False):
+            for position in positions:
+                self._keep_position(key, position)
+        return await super().positions(keys)
+
+    async def put_position(self, key: str, position: Position) -> None:
+        if self._keep_position(key, position):
+            await self._try(lambda: self._write_position(key, position))
+
     def health(self) -> dict[str, Any]:
         return {"state": "failing" if self._problem else "shared", "problem": self._problem}
 
@@ -83,6 +119,21 @@ class SharedPins(Pins):
     async def _read(self, names: list[str]) -> list[Pin | None]:
         values = await self._execute([("GET", name) for name in names])
         return [self._json.validate_json(value) if value else None for value in values]
+
+    async def _read_positions(self, keys: Sequence[str]) -> list[list[Position]]:
+        """Return the positions under each key, oldest first."""
+        groups = await self._execute([("HVALS", PREFIX + key) for key in keys])
+        parse = self._position_json.validate_json
+        return [sorted(map(parse, values), key=lambda each: each.time) for values in groups]
+
+    async def _write_position(self, key: str, position: Position) -> None:
+        name, value = PREFIX + key, self._position_json.dump_json(position)
+        writes = [("HSET", name, position.id, value), ("EXPIRE", name, KEPT_S), ("HLEN", name)]
+        *_, count = await self._execute(writes)
+        if count > 1.1 * MAX_POSITIONS:  # the margin makes this rare
+            (positions,) = await self._read_positions([key])
+            if oldest := [position.id for position in positions[:-MAX_POSITIONS]]:
+                await self._execute([("HDEL", name, *oldest)])
 
     async def _execute(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Send commands together. Each names one key, as a cluster keeps keys on many nodes."""

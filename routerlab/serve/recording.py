@@ -104,7 +104,7 @@ def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRo
 
 
 def _kind(ask: Ask) -> str:
-    return "follow-up" if ask.kind == "input" and not ask.opens and ask.follow_up else ask.kind
+    return "follow-up" if ask.kind == "input" and ask.follow_up else ask.kind
 
 
 def _without_keys(words: str, keys: Mapping[str, str], config: Config) -> str:

@@ -2,6 +2,7 @@
 
 from routerlab.wire.failures import read_error
 from routerlab.wire.protocol import Protocol, model_name
+from routerlab.wire.reply_start import SPEAKING_EVENTS, ReplyStart, read_event_parts
 from routerlab.wire.streams import read_event, split_events
 from routerlab.wire.usage import Usage, read_usage
 from routerlab.wire.values import Json, dig, objects, parse_object
@@ -10,7 +11,7 @@ DONE = b"[DONE]"
 
 
 class ReplyObserver:
-    """What is known of a reply so far. It keeps none of the reply's text.
+    """What is known of a reply so far. Of its text, it keeps only the start.
 
     Args:
         answers: How many answers the request asked for, as Chat's `n` does.
@@ -22,6 +23,7 @@ class ReplyObserver:
         self.model: str | None = None
         self.error: str | None = None
         self.handles: list[str] = []  # to state that the provider holds
+        self.start = ReplyStart()
         self.has_begun = False  # some of the answer has come, and before any error
         self.has_ended = False  # its last event has come
         self._answers_open = answers
@@ -41,6 +43,7 @@ class ReplyObserver:
         """Take in a reply that was not streamed."""
         data = parse_object(body)
         self._note(data)
+        self.start.add(self.protocol.read_output(data)[0])
         if body.lstrip().startswith(b"<") or not data.get("choices", True):
             self.error = self.error or "the reply holds no answer"
 
@@ -52,7 +55,9 @@ class ReplyObserver:
                     self._read_event(event)
 
     def _is_worth_reading(self, events: bytes) -> bool:
-        return not self.has_begun or bool(self.protocol.notable.search(events)) or DONE in events
+        if not self.has_begun or (not self.start.is_full and SPEAKING_EVENTS.search(events)):
+            return True
+        return bool(self.protocol.notable.search(events)) or DONE in events
 
     def _read_event(self, event: bytes) -> None:
         name, text = read_event(event)
@@ -60,6 +65,7 @@ class ReplyObserver:
             return
         data = parse_object(text)
         self._note(data)
+        self.start.add(read_event_parts(data))
         if name == b"error":
             self.error = self.error or read_error(text) or "an error"
         if not (self.has_begun or self.error or self.protocol.is_preamble(data)):

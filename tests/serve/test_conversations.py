@@ -5,6 +5,8 @@ import json
 import pytest
 
 from routerlab.serve import pins
+from routerlab.serve.choices import Choice
+from tests.case_files import case
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD
 from tests.serve.replies import PROTOCOLS, assistant, event, tool_round, user
@@ -264,6 +266,72 @@ def test_a_short_follow_up_never_goes_to_a_weaker_model(serve, words, remembered
     assert client.ask(talk(HARD, words, "ok")).went[0] == "large"
     assert client.ask(talk(HARD, words, "ok", EASY)).went == ("small", "router")
     assert client.ask(talk(HARD, words, "ok", EASY, "now the hard one")).went == ("large", "router")
+
+
+@every_protocol
+@pytest.mark.parametrize("lifetime", [0, 3600])
+def test_separate_questions_under_one_session_are_each_decided(serve, protocol, lifetime):
+    client = serve(cache_ttl_s=lifetime)
+    assert client.ask(HARD, protocol, SESSION).went == ("large", "router")
+    reminder = text("<system-reminder>Be brief.</system-reminder>")
+    for question in ["Is it raining?", [reminder, text("Name a fruit")], *map(str, range(48))]:
+        assert client.ask([user(question)], protocol, SESSION).went == ("small", "router")
+        client.ask(HARD, protocol, SESSION)
+
+
+@pytest.mark.parametrize("headers", [{}, SESSION])
+@pytest.mark.parametrize(
+    "words, route",
+    [("yes", "large"), ("go on", "large"), ("Why is that?", "large"), ("What is 2 + 2?", "small")],
+)
+def test_once_a_decision_has_expired_only_a_real_follow_up_keeps_it(serve, headers, words, route):
+    client = serve(cache_ttl_s=0)
+    client.ask(HARD, headers=headers)
+    assert client.ask(talk(HARD, words), headers=headers).went[0] == route
+
+
+@pytest.mark.parametrize("words, route", [("go on", "large"), ("What is 2 + 2?", "small")])
+def test_after_another_history_only_a_real_follow_up_keeps_the_route(serve, words, route):
+    client = serve()
+    client.ask(HARD, headers=SESSION)
+    assert client.ask([assistant(), user(words)], headers=SESSION).went[0] == route
+
+
+def test_a_tool_result_sent_as_the_users_text_continues_the_task(serve):
+    asked, routes = [], iter(["large", "small"])
+    client = serve(lambda words: asked.append(words) or Choice(next(routes), "router"))
+    bodies = case("tool-result-as-user-text/requests")
+    went = [client.call("/v1/chat/completions", body).went for body in bodies]
+    assert went == [("large", "router"), ("large", "cache")]
+    assert asked == ["<task>\nRedesign the scheduler so that jobs survive a crash\n</task>"]
+
+
+@every_protocol
+@pytest.mark.parametrize(
+    "texts, words",
+    [
+        (["[execute_command for 'ls\npwd'] Result:\nsrc"], None),
+        (["[ERROR] You did not use a tool in your previous response! Please retry."], None),
+        (["EXECUTION RESULT of [execute_bash]:\nsrc"], None),
+        (["<tool_response>\nsrc\n</tool_response>"], None),
+        (["[ask_followup_question for 'Which?'] Result:", f"<answer>\n{EASY}\n</answer>"], EASY),
+        ([f"[attempt_completion] Result:\nFeedback:\n<feedback>\n{EASY}\n</feedback>"], EASY),
+        (["[TASK RESUMPTION] Later.", f"New:\n<user_message>\n{EASY}\n</user_message>"], EASY),
+        ([own := "[pytest] Result: 3 failed. What does exit code 1 mean?"], own),
+    ],
+)
+def test_an_agents_report_holds_only_the_words_that_it_quotes(serve, protocol, texts, words):
+    client = serve()
+    client.ask(HARD, protocol)
+    went = client.ask(talk(HARD, [*map(text, texts)]), protocol).went
+    assert went == (("small", "router") if words else ("large", "cache"))
+    assert client.asked == [HARD, *filter(None, [words])]
+
+
+def test_chinese_text_is_not_taken_for_a_quarter_of_its_size(serve):
+    given = case("cjk-size/input")
+    client = serve(small={"max_context_tokens": 8000}, large={"max_context_tokens": 200_000})
+    assert client.ask(given["sentence"] * given["repeat"]).went == ("large", "overflow")
 
 
 def test_only_the_header_selects_a_route(serve):

@@ -9,13 +9,17 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
+import redis
 
 from routerlab import RouterlabError
+from routerlab.serve import pins
 from routerlab.serve.choices import Choice
 from tests.serve import replies
+from tests.serve.crowd import Crowd
 from tests.serve.harness import EASY, HARD, command, rows, wait_until
 from tests.serve.replies import assistant, kev_answer, tool_round, user
 
@@ -63,6 +67,37 @@ def test_replicas_share_conversations_and_provider_state(serve, state):
     bound = other.ask(HARD, "responses", previous_response_id="resp_small")
     assert bound.went == ("small", "cache") and other.asked == []
     assert other.ask(looped(HARD), headers={"x-api-key": "stranger"}).went[1] == "router"
+
+
+def test_replicas_tell_apart_those_who_open_alike(serve, state, small, spare, large):
+    keys = {"state_url": state.url, "control_share": 0.3, "small": {"relay": ["spare"]}}
+    Crowd([serve(**keys), serve(**keys)], small, spare, large, seed=0).talk(users=12, requests=120)
+
+
+def test_the_positions_in_the_server_are_bounded(serve, state, monkeypatch):
+    monkeypatch.setattr(pins, "MAX_POSITIONS", 3)
+    one, other = serve(state_url=state.url), serve(state_url=state.url)
+    latest = [one.ask("Hi") for _ in range(9)][-1]
+    with redis.Redis.from_url(state.url) as server:
+        assert [server.hlen(key) for key in server.scan_iter(_type="hash")] == [3]
+        assert all(server.ttl(key) > 0 for key in server.scan_iter())
+    later = other.ask([user("Hi"), assistant("small"), user(EASY)])
+    assert later.conversation == latest.conversation
+
+
+def test_conversations_stored_without_positions_go_on(serve, state):
+    """The file holds what commit c0b4c2d stored for some requests, and how it answered them."""
+    before = json.loads(Path(__file__).with_name("stored_state.json").read_text())
+    with redis.Redis.from_url(state.url) as server:
+        server.mset(before["stored"])
+    client = serve(state_url=state.url, small={"relay": ["spare"]})
+    for old in before["requests"]:
+        history, protocol = old["history"], old["protocol"]
+        for more in (tool_round(protocol), tool_round(protocol), [assistant(), user(HARD + "!")]):
+            history = history + more
+            reply = client.ask(history, protocol, old["headers"], **old["keys"])
+            went = (old["route"], "cache") if more == tool_round(protocol) else ("large", "router")
+            assert (reply.went, reply.conversation) == (went, old["conversation"])
 
 
 def test_the_shared_pin_wins_over_a_replicas_own_older_one(serve, state):
