@@ -79,6 +79,9 @@ def with_known_endpoints(router: Router[Any], given: RouteKeys, *, for_file: boo
         known, own = _as_json(name, router.endpoints.get(name, {})), given.get(name, {})
         if own.get("target") and origins(own["target"]) != origins(known.get("target")):
             known = {key: value for key, value in known.items() if key not in CREDENTIAL_KEYS}
+        if known.get("model") and not known.get("target"):
+            # A file of results names a provider's model, which a gateway may spell another way.
+            known["model"] = model_id(known["model"], next(iter(_urls(own.get("target"))), None))
         if for_file and _holds_secret(known.get("target")):
             del known["target"]
         endpoints[name] = known | own

@@ -95,6 +95,7 @@ def checksum(contents: list[bytes]) -> str:
 def _results(wide: pd.DataFrame, model: str) -> pd.DataFrame:
     column, input_price, output_price = MODELS[model]
     replies = wide.get(f"{column}_response")
+    # The rule of the published tables, so that figures measured on them stay the same.
     input_tokens = wide["prompt"].str.len() / CHARACTERS_PER_TOKEN
     # MMLU's replies are one letter, and were not kept.
     output_tokens = 1 if replies is None else replies.str.len() / CHARACTERS_PER_TOKEN

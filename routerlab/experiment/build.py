@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.costs import cost_notes, with_costs
-from routerlab.experiment.failures import Errors, settle_failures
+from routerlab.experiment.costs import cost_notes, find_prices, with_costs
+from routerlab.experiment.endpoints import model_ids, with_prices
+from routerlab.experiment.failures import Errors, settle_failures, settle_graders
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.links import connected, labels_of, links_within
 from routerlab.experiment.numbers import NUMBERS
@@ -32,20 +33,25 @@ def build_experiment(
     """`rows` has text in `id`, `input` and `model`, and floats or NaN in `score` and `cost`."""
     _check_limits(rows)
     _check_ids(rows)
-    rows, failure_notes = settle_failures(with_costs(rows.reset_index(drop=True), prices), errors)
+    priced = find_prices(rows, prices)
+    rows, grader_notes = settle_graders(with_costs(rows.reset_index(drop=True), priced))
+    rows, failure_notes = settle_failures(rows, errors)
+    endpoints = with_prices(model_ids(rows), priced)
     rows, repeat_notes = _average_repeats(rows)
-    return _grid(rows, notes + failure_notes + repeat_notes)
+    experiment = _grid(rows, notes + failure_notes + grader_notes + repeat_notes)
+    return replace(experiment, endpoints=endpoints)
 
 
 def repriced(experiment: Experiment, prices: Prices) -> Experiment:
-    rows = with_costs(experiment.rows.astype({"input": "str"}), prices)
+    priced = find_prices(experiment.rows, prices)
+    rows = with_costs(experiment.rows.astype({"input": "str"}), priced)
     if "error" in rows:
         # A failed call that was scored keeps its score, and any other stays missing.
         scored = (rows["error"].notna() & rows["score"].notna()).any()
         rows = settle_failures(rows, "fail" if scored else "missing")[0]
     # A part that was taken from an experiment may be smaller than one that can be loaded.
     fresh = _grid(rows, experiment.source_notes, min(MIN_INPUTS, len(experiment)))
-    return replace(fresh, endpoints=experiment.endpoints)
+    return replace(fresh, endpoints=with_prices(experiment.endpoints, priced))
 
 
 def _grid(

@@ -10,6 +10,7 @@ from routerlab.experiment.table import Table, listed
 # From a role to the user's name for its column; None says that no column has that role.
 Columns: TypeAlias = Mapping[str, str | None]
 
+DETAILS = "((prompt|input|completion|output)tokensdetails)?"
 # The usual names for each role, spelled as `plain` leaves them.
 USUAL_NAMES = {
     "input": "(user)?(input|prompt|question|query|instruction)s?(text)?"
@@ -22,23 +23,39 @@ USUAL_NAMES = {
     "id": "(input|prompt|question|query|sample|example|item|test|case|doc)?id",
     "group": "group(id)?",
     "variant": "(prompt)?variant|prompt(version|template|name|label)",
-    "input_tokens": "(input|prompt|in)tokens|tokens(in|input)",
-    "output_tokens": "(output|completion|out)tokens|tokens(out|output)",
-    "total_tokens": "(total)?tokens|tokennum",
-    "cache_read_tokens": "(cacheread|cached)(input)?tokens",
-    "cache_write_tokens": "cache(write|creation)(input)?tokens",
-    "cache_write_1h_tokens": "(cachewrite|ephemeral)1h(input)?tokens",
+    "input_tokens": "(num)?(input|prompt|in)token(s|count)|tokens(in|input|prompt)",
+    "output_tokens": "(num)?(output|completion|out|candidates)token(s|count)"
+    "|tokens(out|output|completion)",
+    "total_tokens": "(total)?tokens|tokennum|totaltokencount",
+    "cache_read_tokens": f"{DETAILS}(prompt|input|num)?(cacheread|cached|cachehit)"
+    "(input|prompt|content)?token(s|count)|inputtokendetailscacheread|inputtokenscacheread",
+    "cache_write_tokens": f"{DETAILS}cache(write|creation)(input)?tokens"
+    "|inputtokendetailscachecreation|inputtokenscachewrite",
+    "cache_write_1h_tokens": r"(cachewrite|\w*ephemeral)1h(input)?tokens",
+    "cache_write_5m_tokens": "(cachecreation)?ephemeral5m(input)?tokens",
+    "reasoning_tokens": f"{DETAILS}(reasoning|thinking|thoughts?)token(s|count)"
+    "|outputtokendetailsreasoning",
     "latency": "(latency|duration|responsetime|executiontime)(ms|s|sec|seconds)?",
     "reply": "reply|(model)?(response|output)|completion",
     "error": "error(message|msg)?|exception",
+    "grader_error": "(judge|grader|grading|eval|evaluator|scorer|scoring)"
+    "(error(message|msg)?|failed|exception)",
+    "stop_reason": "(stop|finish|done)reason",
     "reference": "reference(answer)?|expected(answer|output)?|answer|target|groundtruth",
-    "system": "system(prompt|message)?",
+    "system": "system(prompt|message|instructions?)?|developer(prompt|message)",
+    "tools": "tools|functions|tool(definitions|schemas)",
 }
 # With two candidates for one of these, no choice is made and no harm is done.
-DISPENSABLE = ("latency", "reply", "task")
+DISPENSABLE = ("latency", "reply", "task", "stop_reason", "tools")
 # What nested JSON records keep their fields under.
-NESTS = ("usage", "usage_details", "metadata", "metrics", "input", "inputs", "vars", "result")
+NESTS = ("metadata", "metrics", "input", "inputs", "vars", "result", "request")
 SCORE_NESTS = ("scores", "feedback")
+# What a provider's reply, and the usage object in it, are kept under.
+_REPLY = r"(?:(?:response|body|result|output|raw|completion|(?:response_)?metadata)\.)*"
+_USAGE = re.compile(
+    rf"{_REPLY}(?:token_?)?usage(?:_?details|_?metadata)?(?:\.(.*))?", re.IGNORECASE
+)
+_SHORT_COUNTS = ("input", "prompt", "output", "completion", "total", "cached", "reasoning")
 _PATTERNS = {role: re.compile(names) for role, names in USUAL_NAMES.items()}
 
 
@@ -50,7 +67,27 @@ def role_of(column: str) -> str | None:
     if column.startswith(tuple(f"{nest}." for nest in SCORE_NESTS)):
         return "score"
     name = plain(_field(column))
+    if usage_field(column) and name in _SHORT_COUNTS:
+        name += "tokens"
+    elif _PATTERNS["stop_reason"].fullmatch(plain(reply_field(column))):
+        return "stop_reason"
     return next((role for role, names in _PATTERNS.items() if names.fullmatch(name)), None)
+
+
+def is_usage(column: str) -> bool:
+    """Tell whether a column holds a call's usage object, or a field of one."""
+    return bool(_USAGE.fullmatch(column))
+
+
+def usage_field(column: str) -> str:
+    """Return a column's path inside a call's usage object, or "" if it is not in one."""
+    found = _USAGE.fullmatch(column)
+    return (found and found[1]) or ""
+
+
+def reply_field(column: object) -> str:
+    """Return a column's name without the objects that hold a reply, such as `response.body.`."""
+    return re.sub(f"^{_REPLY}", "", str(column))
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
@@ -115,4 +152,4 @@ def require(role: str, found: Mapping[str, str], table: Table, otherwise: str = 
 
 def _field(column: str) -> str:
     nest, dot, field = column.partition(".")
-    return field if dot and nest in (*NESTS, *SCORE_NESTS) else column
+    return usage_field(column) or (field if dot and nest in (*NESTS, *SCORE_NESTS) else column)

@@ -14,33 +14,25 @@ from routerlab.wire.tokens import estimate_tokens
 
 REPORTED = "reported"
 CURRENCY = "cost_currency"
+ESTIMATED_INPUT = "estimated_input_tokens"  # of a request that is more than the user's words
+REASONING_COLUMNS = ("reasoning_content", "thinking")
+HIDDEN_REASONING = "hidden_reasoning"  # set where a tool neither kept nor counted the reasoning
 
 
-def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
-    """Cost the models that `prices` names, and at list prices those that reported no cost."""
-    source = pd.Series(REPORTED, rows.index, dtype="str")
-    if "cost_source" in rows:
-        source = rows["cost_source"].astype("str").replace("", None).fillna(source)
-    cost = rows["cost"].copy()
-    currency = rows.reindex(columns=[CURRENCY])[CURRENCY].astype("str").replace("", None)
-    models = rows.groupby("model")
-    given = _by_model(prices, list(map(str, models.size().index)))
-    unpriced = []
-    for name, positions in models.indices.items():
-        model = str(name)
-        if model not in given and cost.iloc[positions].notna().any():
-            continue
-        own = rows.iloc[positions]
-        counted = own[own.columns.intersection(TOKENS)].notna().to_numpy().any()
-        price: Price | None
+def find_prices(rows: pd.DataFrame, prices: Prices | None) -> dict[str, Price]:
+    """Return the prices that `prices` gives, and list prices for models that reported no cost."""
+    known = rows.reindex(columns=["score", "cost", *TOKENS]).notna().groupby(rows["model"]).any()
+    given = _by_model(prices, list(map(str, known.index)))
+    found, unpriced = {}, []
+    for name, has in known.iterrows():
+        model, has_tokens = str(name), bool(has[TOKENS].any())
         if model in given:
-            price = read_price(given[model], model, has_tokens=bool(counted))
-        else:
-            price = list_price(model) if counted else None
-        if price:
-            cost.loc[own.index], source.loc[own.index] = _estimate(model, own, price)
-            currency.loc[own.index] = "USD"
-        elif own["score"].notna().any():
+            found[model] = read_price(given[model], model, has_tokens=has_tokens)
+        elif has["cost"]:
+            continue
+        elif has_tokens and (price := list_price(model)):
+            found[model] = price
+        elif has["score"]:
             unpriced.append(model)
     if unpriced:
         raise RouterlabError(
@@ -49,6 +41,21 @@ def with_costs(rows: pd.DataFrame, prices: Prices | None) -> pd.DataFrame:
             "cost, name it with columns={'cost': 'its name'}. To leave a model out, list the "
             "others in models=[...]."
         )
+    return found
+
+
+def with_costs(rows: pd.DataFrame, prices: Mapping[str, Price]) -> pd.DataFrame:
+    """Return the rows with these models' costs worked out, and with each cost's source."""
+    source = pd.Series(REPORTED, rows.index, dtype="str")
+    if "cost_source" in rows:
+        source = rows["cost_source"].astype("str").replace("", None).fillna(source)
+    cost = rows["cost"].copy()
+    currency = rows.reindex(columns=[CURRENCY])[CURRENCY].astype("str").replace("", None)
+    for model, positions in rows.groupby("model").indices.items():
+        if price := prices.get(str(model)):
+            own = rows.iloc[positions]
+            cost.loc[own.index], source.loc[own.index] = _estimate(str(model), own, price)
+            currency.loc[own.index] = "USD"
     rows = rows.assign(cost=cost, cost_source=source.where(cost.notna()))
     return _in_one_currency(rows.drop(columns=CURRENCY, errors="ignore"), currency[cost > 0])
 
@@ -102,14 +109,21 @@ def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
 def _estimate(model: str, rows: pd.DataFrame, price: Price) -> tuple[Any, Any]:
     """Each row's cost and its source. Tokens that were not counted follow from the texts."""
     sent, received, total, *cached = (c for _, c in rows.reindex(columns=TOKENS).items())
-    sent, received = sent.fillna(total - received), received.fillna(total - sent)
+    if price.output and (rows.get(HIDDEN_REASONING, total[:0]).notna() & received.isna()).any():
+        raise RouterlabError(
+            f"{model!r} reasons before it answers, and its thinking was stripped from the results "
+            "and not counted, so a price by the token would miss most of its cost. Divide the "
+            "run's bill by its number of calls, and give that price as {'call': USD}."
+        )
     guessed = (sent.isna() | received.isna()) & price.is_by_token
     if guessed.any():
-        asked, replied = (
+        asked, replied, *thought = (
             texts.astype("str").map(estimate_tokens, na_action="ignore").astype(float)
-            for _, texts in rows.reindex(columns=["input", "reply"]).items()
+            for _, texts in rows.reindex(columns=["input", "reply", *REASONING_COLUMNS]).items()
         )
-        # A total includes the system prompt, which the input's text does not.
+        asked = pd.to_numeric(rows.get(ESTIMATED_INPUT, asked), errors="coerce").fillna(asked)
+        replied += sum(tokens.fillna(0) for tokens in thought)
+        # A total may include a system prompt that the results do not hold.
         received = received.fillna(replied.clip(upper=total)).fillna((total - asked).clip(lower=0))
         sent = sent.fillna(total - received).fillna(asked)
     cost = price.cost(sent, received, *(count.fillna(0) for count in cached))

@@ -43,6 +43,15 @@ def settle_failures(rows: pd.DataFrame, errors: Errors) -> tuple[pd.DataFrame, t
     return rows, (f"Failed calls {outcome}: {by_model}, such as {example}.",)
 
 
+def settle_graders(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Take the score from each reply whose grader failed, which is no fault of the model's."""
+    if "grader_error" not in rows or not (failed := rows["grader_error"].notna()).any():
+        return rows, ()
+    example = quoted(" ".join(rows["grader_error"].min().split()), 120)
+    note = f"Failed graders count as missing: {_count_by_model(rows, failed)}, such as {example}."
+    return rows.assign(score=rows["score"].mask(failed)), (note,)
+
+
 def stop_notes(rows: pd.DataFrame) -> tuple[str, ...]:
     """Return a sentence for each unusual `stop_reason`, with how often each model gave it."""
     reasons = rows.reindex(columns=["stop_reason"])["stop_reason"]

@@ -2,10 +2,8 @@
 
 import ast
 import contextlib
-import hashlib
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,16 +16,14 @@ from routerlab.wire.values import as_builtin, valid_unicode
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
 _SHAREGPT = {"human": "user", "gpt": "assistant"}
-_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']""")
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["']""")
 
 
 def as_prompt(cell: Any) -> Prompt:
     """A cell as text or as chat messages, which a CSV holds as JSON or as Python wrote them."""
     if isinstance(cell, str) and _MESSAGES.match(cell):
-        for parse in (json.loads, ast.literal_eval):
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
-                if messages := _messages(parse(cell)):
-                    return messages
+        parsed = parse_cell(cell)
+        return (isinstance(parsed, list) and _messages(parsed)) or cell
     if isinstance(cell, Mapping | list | tuple | np.ndarray):
         cell = json.loads(json.dumps(as_builtin(cell), default=str))
         if messages := _messages([cell] if isinstance(cell, Mapping) else cell):
@@ -36,6 +32,15 @@ def as_prompt(cell: Any) -> Prompt:
             return "\n".join(cell)
         return json.dumps(cell, ensure_ascii=False)
     return as_text(cell)
+
+
+def parse_cell(cell: object) -> Any:
+    """Return the list or object that a text spells, as JSON or as Python. Leave other cells."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+                return parse(cell)
+    return cell
 
 
 def as_text(cell: object) -> str:
@@ -53,7 +58,7 @@ def as_labels(cells: pd.Series) -> "pd.Series[str]":
 
 
 def read_inputs(table: Table, column: str) -> pd.DataFrame:
-    """For each row: the whole `prompt`, the user's words as `input`, and a `digest`."""
+    """For each row: the whole `prompt`, and the user's words as `input`."""
     cells = table.frame[column]
     if cells.dtype == "str":
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
@@ -74,20 +79,9 @@ def read_inputs(table: Table, column: str) -> pd.DataFrame:
         {
             "prompt": pd.Series(prompts, dtype=object),
             "input": pd.Series([text if text.strip() else None for text in texts], dtype="str"),
-            "digest": pd.Series(map(_digest, prompts, texts), dtype="str"),
         }
     )
     return inputs.take(codes).set_axis(cells.index)
-
-
-def _digest(prompt: Prompt, text: str) -> str:
-    """Equal for texts that differ only in how a program saved them."""
-    if not isinstance(prompt, str):
-        # Two conversations that end in the same words are two inputs. A stored reply is no part.
-        turns = [message.get("content") for message in prompt if message["role"] == "user"]
-        text = json.dumps(turns, sort_keys=True) if len(turns) > 1 else text
-    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\xa0", " ").strip()
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:

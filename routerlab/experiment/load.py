@@ -9,8 +9,8 @@ import pyarrow
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.build import build_experiment
-from routerlab.experiment.columns import Columns, check_columns
-from routerlab.experiment.failures import Errors, check_errors
+from routerlab.experiment.columns import Columns
+from routerlab.experiment.failures import Errors, check_errors, stop_notes
 from routerlab.experiment.grid import Experiment
 from routerlab.experiment.match import Variant, choose_models, choose_variant, match_inputs
 from routerlab.experiment.readers import Reading, Source, read
@@ -56,12 +56,11 @@ def load_experiment(
     _check_options(columns, models, scale, decimal)
     check_errors(errors)
     tables = read(source, Reading(columns, encoding, sheet))
-    check_columns(columns, tables)
-    priced = prices if isinstance(prices, Mapping) else ()
-    layout = Layout(columns, models or priced, decimal, scale)
-    rows = pd.concat((tidy(table, layout) for table in tables), ignore_index=True)
-    rows = match_inputs(choose_variant(choose_models(rows, models), variant, columns))
-    notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
+    priced = list(prices) if isinstance(prices, Mapping) else []
+    rows, input_column, unread = tidy(tables, Layout(columns, models, priced, decimal, scale))
+    rows = choose_variant(choose_models(rows, models, unread), variant, columns)
+    rows = match_inputs(rows, columns, input_column)
+    notes = (*dict.fromkeys(note for table in tables for note in table.notes), *stop_notes(rows))
     experiment = build_experiment(rows, notes, prices, errors)
     del tables, rows
     pyarrow.default_memory_pool().release_unused()  # or it keeps several copies of every text

@@ -12,12 +12,19 @@ from routerlab.experiment.table import Table
 
 TOKEN_KINDS = ("input", "output", "total", "cache_read", "cache_write", "cache_write_1h")
 TOKENS = [f"{kind}_tokens" for kind in TOKEN_KINDS]
+# These are read too, and then are part of the output and of the cache's writes.
+COUNTS = [*TOKENS, "reasoning_tokens", "cache_write_5m_tokens"]
 NUMBERS = ["score", "cost", *TOKENS, "latency"]
 UNKNOWN = (
     *("", "na", "n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "?"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
-FAILED = ("error", "errored", "timeout")
+# What a cell may say in place of a score.
+CALL_FAILED = r"(api[ _]?)?(error(ed)?|timeout|timed ?out)(:.*)?"
+GRADER_FAILED = (
+    r"(judge|grader|grading|eval|scoring|parse|parsing)[ _]?(error|failed)(:.*)?|ungraded"
+)
+NO_GRADE = -1  # the score of MT-bench's judge, and of others, where they gave none
 VERDICTS = {
     **dict.fromkeys(("true", "yes", "y", "pass", "passed", "correct", "right", "✓"), 1.0),
     **dict.fromkeys(("false", "no", "n", "fail", "failed", "incorrect", "wrong", "✗"), 0.0),
@@ -125,8 +132,9 @@ def _parse(
     values /= column.signs.map(units | {"": 1}).astype(float)
     if role == "score":
         values = values.fillna(column.words.map(VERDICTS).astype(float))
+    failed = column.words.str.fullmatch(f"{CALL_FAILED}|{GRADER_FAILED}")
     refuse(
-        values.isna() & ~column.words.isin([*UNKNOWN, *FAILED]),
+        values.isna() & ~column.words.isin(UNKNOWN) & ~failed,
         "Give a number, or leave it empty if unknown. If this column is something else, say so "
         f"with columns={{{role!r}: ...}}: the right column, or None.",
     )
@@ -139,12 +147,12 @@ def _parse(
 def _decimal_mark(seen: str, marks: set[str], role: str) -> str | None:
     """The decimal mark by which to read `1,234` or `1.234`, if the table settles it."""
     other = "," if seen == "." else "."
-    if marks == {seen} and role not in TOKENS:
+    if marks == {seen} and role not in COUNTS:
         return seen
     if other not in marks and seen == ".":
         return seen
     # Counts and times run into the thousands. A score or a cost that does may be a slip.
-    if role in TOKENS or (role == "latency" and marks == {other}):
+    if role in COUNTS or (role == "latency" and marks == {other}):
         return other
     return None
 
@@ -155,6 +163,8 @@ def _scaled(
     low, high = scale or (
         (0, 100) if "%" in str(column.cells.name) and values.max() > 1 else (0, 1)
     )
+    if scale and min(scale) >= 0:
+        values = values.mask(values == NO_GRADE)
     on_own_scale = column.each((column.signs == "%") | column.words.isin(VERDICTS))
     on_own_scale |= pd.api.types.is_bool_dtype(column.cells)
     scores = values.where(on_own_scale, (values - low) / (high - low))

@@ -18,6 +18,11 @@ class Table:
     notes: tuple[str, ...] = ()
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the user laid the table out, and not the reader of another tool's file."""
+        return self.unit in ("row", "record")
+
+    @property
     def columns(self) -> list[str]:
         return list(self.frame.columns)
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import routerlab as rl
+from routerlab.providers.prices import Price
 from tests.experiment.checks import assert_same, costs, refusal, scores
 from tests.samples import table, texts, two_topics
 
@@ -121,4 +122,5 @@ def test_endpoints_survive_taking_and_repricing():
     endpoints = {"small": {"base_url": "http://localhost:1/v1"}}
     experiment = replace(rl.load_experiment(two_topics(10)), endpoints=endpoints)
     assert experiment.take(np.arange(9)).endpoints == endpoints
-    assert experiment.reprice({"small": 0}).endpoints == endpoints
+    repriced = experiment.reprice({"small": 0}).endpoints
+    assert repriced == {"small": endpoints["small"] | {"price": Price(input=0, output=0)}}

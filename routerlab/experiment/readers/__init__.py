@@ -15,7 +15,8 @@ from routerlab.experiment.columns import Columns, recognise
 from routerlab.experiment.readers import inspect_ai, lm_eval, promptfoo
 from routerlab.experiment.readers.delimited import read_delimited
 from routerlab.experiment.readers.frame import read_frame
-from routerlab.experiment.readers.records import parse_json, read_records
+from routerlab.experiment.readers.records import flattened, parse_json, read_records
+from routerlab.experiment.readers.totals import without_totals
 from routerlab.experiment.readers.workbook import read_workbook
 from routerlab.experiment.table import Table, listed
 
@@ -38,7 +39,7 @@ class Reading:
 
 def read(source: Source, how: Reading) -> list[Table]:
     if isinstance(source, pd.DataFrame):
-        tables = [read_frame(source, "the DataFrame")]
+        tables = [without_totals(read_frame(source, "the DataFrame"), how.columns)]
     elif isinstance(source, str | os.PathLike):
         tables = _read_files(_files(Path(source).expanduser()), how)
     elif isinstance(source, Mapping):
@@ -57,7 +58,7 @@ def read(source: Source, how: Reading) -> list[Table]:
 
 def _read_several(sources: list[Any], how: Reading) -> list[Table]:
     if all(isinstance(one, Mapping) for one in sources):
-        return [read_records(sources, "the list")]
+        return [without_totals(read_records(sources, "the list"), how.columns)]
     if all(isinstance(one, str | os.PathLike) for one in sources):
         return _read_files([f for one in sources for f in _files(Path(one).expanduser())], how)
     return [table for one in sources for table in read(one, how)]
@@ -98,7 +99,9 @@ def _read_files(files: list[Path], how: Reading) -> list[Table]:
     for file in files:
         name = None if len(files) == 1 else file.stem if distinct else file.absolute().parent.name
         try:
-            tables += [replace(table, name=table.name or name) for table in _read_file(file, how)]
+            for table in _read_file(file, how):
+                named = replace(table, name=table.name or name)
+                tables.append(without_totals(named, how.columns) if table.is_plain else named)
         except UnicodeError as error:
             raise RouterlabError(
                 f"{file} is not {how.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
@@ -127,7 +130,9 @@ def _read_file(path: Path, how: Reading) -> list[Table]:
     if suffix in (".gz", ".bz2", ".xz", ".zst"):
         raise RouterlabError(f"{path} is compressed. Unpack it first.")
     if start == b"PAR1":
-        return [read_frame(pd.read_parquet(path), str(path))]
+        frame = pd.read_parquet(path, "pyarrow", to_pandas_kwargs={"maps_as_pydicts": "lossy"})
+        table = read_frame(frame, str(path))
+        return [replace(table, frame=flattened(table.frame))]
     if start == b"PK\x03\x04":
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))

@@ -1,4 +1,4 @@
-"""Rows of cells as people lay them out: a title, a header, the rows, perhaps a total."""
+"""Rows of cells as people lay them out: a title, a header, and the rows."""
 
 import re
 from collections import Counter
@@ -16,7 +16,6 @@ from routerlab.experiment.table import Table, quoted
 
 HEAD = 50  # rows in which the header is looked for
 CHUNK = 20_000  # rows held as Python objects at a time
-_FOOTER = re.compile(r"(grand )?(totals?|sum|average|avg|mean)\s*:?|```", re.IGNORECASE)
 
 
 def header_likeness(row: Sequence[object], columns: Columns) -> tuple[int, int]:
@@ -66,13 +65,8 @@ def below_header(
                 )
         chunks.append(frame.reindex(columns=range(len(names))).astype(dtype))
     frame = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(len(names)))
-    whole = cleaned(_without_headers(frame, names).set_axis(names, axis="columns"))
-    frame = _without_margins(whole)
-    # With no model column to be empty, a row of totals looks like any other.
-    doubtful = (
-        "model" not in map(role_of, names) and len(frame) and frame.index[-1] < whole.index[-1]
-    )
-    return Table(frame, place, notes=("A last row of totals is not read.",) if doubtful else ())
+    frame = cleaned(_without_headers(frame, names).set_axis(names, axis="columns"))
+    return Table(_without_margins(frame), place)
 
 
 def _without_headers(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -85,7 +79,7 @@ def _without_headers(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without a row of units at the top, or rows of totals at the bottom."""
+    """Without a row of units at the top, or the end of a Markdown code block at the bottom."""
     labels = [column for column in frame.columns if role_of(column) in ("id", "input", "model")]
 
     def cells(row: int) -> dict[object, str]:
@@ -93,8 +87,4 @@ def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
 
     if len(frame) and labels and cells(0).keys().isdisjoint(labels):
         frame = frame.iloc[int(not re.search("[0-9]", "".join(cells(0).values()))) :]
-    while len(frame) and labels and len((last := cells(-1)).keys() & labels) <= 1:
-        if not _FOOTER.fullmatch(next(iter(last.values()))):
-            break
-        frame = frame.iloc[:-1]
-    return frame
+    return frame.iloc[:-1] if len(frame) and list(cells(-1).values()) == ["```"] else frame

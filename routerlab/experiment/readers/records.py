@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.readers.frame import cleaned
+from routerlab.experiment.columns import is_usage
+from routerlab.experiment.inputs import parse_cell
+from routerlab.experiment.readers.frame import blank, cleaned
 from routerlab.experiment.table import Table, listed, quoted
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
@@ -47,14 +50,36 @@ def read_records(values: Sequence[Any], place: str) -> Table:
 def frame_of(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """The records as rows counted from 1, with nested objects as columns such as `usage.cost`."""
     frame = pd.DataFrame(list(records), range(1, len(records) + 1), dtype=object)
-    return cleaned(pd.DataFrame(dict(_flattened(frame, "")), frame.index))
+    return cleaned(flattened(frame))
+
+
+def flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with each column of objects replaced by a column for each field."""
+    return pd.DataFrame(dict(_flattened(frame, "")), frame.index)
+
+
+def with_fields(table: Table) -> Table:
+    """Add columns for the fields of objects in a DataFrame's cells, and of usage kept as text."""
+    frame, nests = table.frame, {}
+    for name in table.columns:
+        cells = frame[name]
+        if is_usage(name) and not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype(object).mask(blank(cells)).map(_as_object)
+        if cells.dtype == object and _holds_nests(name, cells.dropna()):
+            nests[name] = cells
+    fields = flattened(pd.DataFrame(nests, frame.index))
+    return replace(table, frame=frame.join(fields[fields.columns.difference(frame.columns, False)]))
+
+
+def _as_object(cell: Any) -> Any:
+    """Read a usage object that a CSV holds as text, or a DataFrame as an SDK's object."""
+    return cell.model_dump() if hasattr(cell, "model_dump") else parse_cell(cell)
 
 
 def _flattened(frame: pd.DataFrame, prefix: str) -> Iterator[tuple[str, pd.Series]]:
     for name, cells in frame.items():
         present = cells.dropna()
-        # An error is one thing, whatever its fields, and so is a chat message.
-        if name != "error" and len(present) and all(map(_is_nest, present)):
+        if _holds_nests(name, present):
             inner = pd.DataFrame(present.tolist(), present.index, dtype=object)
             yield from _flattened(inner.reindex(frame.index), f"{prefix}{name}.")
         else:
@@ -63,8 +88,13 @@ def _flattened(frame: pd.DataFrame, prefix: str) -> Iterator[tuple[str, pd.Serie
             yield f"{prefix}{name}", cells if whole else cells.infer_objects()
 
 
+def _holds_nests(name: object, present: pd.Series) -> bool:
+    # An error is one thing, whatever its fields, and so is a chat message.
+    return name != "error" and len(present) > 0 and all(map(_is_nest, present))
+
+
 def _is_nest(cell: object) -> bool:
-    return isinstance(cell, dict) and "role" not in cell
+    return isinstance(cell, dict) and ("role" not in cell or "usage" in cell)
 
 
 def _values(text: str) -> Iterator[Any]:

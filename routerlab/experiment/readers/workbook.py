@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from routerlab.errors import RouterlabError
 from routerlab.experiment.columns import Columns, recognise, role_of
 from routerlab.experiment.readers.cells import HEAD, below_header, find_header, header_likeness
+from routerlab.experiment.readers.totals import without_totals
 from routerlab.experiment.table import Table, listed
 
 
@@ -58,5 +59,6 @@ def _rows(book: CalamineWorkbook, name: str, path: Path) -> list[list[Any]]:
 
 
 def _holds_one_model(table: Table, columns: Columns) -> bool:
+    table = without_totals(table, columns)
     found = recognise(table, columns, ["model", "score"])
     return "score" in found and ("model" not in found or table.frame[found["model"]].nunique() == 1)
