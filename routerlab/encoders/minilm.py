@@ -80,6 +80,14 @@ class MiniLM:
         return vector / np.linalg.norm(vector)
 
 
+def is_downloaded() -> bool:
+    """Tell whether the encoder can be loaded without the network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    paths = [try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in CHECKSUMS]
+    return all(isinstance(path, str) for path in paths)
+
+
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 

@@ -15,6 +15,7 @@ from routerlab.evaluation.nested import validate
 from routerlab.evaluation.selection import Point, choose_point
 from routerlab.evaluation.trial import Trial, weight_grid
 from routerlab.experiment import Experiment
+from routerlab.experiment.near_duplicates import group_near_duplicates
 from routerlab.routers.base import Router
 from routerlab.routers.forecast import Forecast
 from routerlab.routers.policy import Estimates, Floats
@@ -24,6 +25,9 @@ class Comparison:
     """The first of `routers` is the default one. They are fitted in place."""
 
     def __init__(self, experiment: Experiment, routers: Mapping[str, Router[Any]]) -> None:
+        encoders = [router.needed_encoder for router in routers.values()]
+        experiment, duplicate_notes = group_near_duplicates(experiment, encoders)
+        self.notes = experiment.notes + duplicate_notes
         self.experiment, self.trial = experiment, Trial(experiment)
         fold = assign_folds(experiment)
         self.candidates = {

@@ -61,8 +61,8 @@ def assign_folds(experiment: Experiment) -> Positions:
     groups = experiment.shuffled_groups()
     if (count := groups.max() + 1) < MIN_GROUPS:
         raise RouterlabError(
-            f"The {len(experiment):,} inputs fall into only {count} groups, counting equal "
-            f"texts as one, and a router needs {MIN_GROUPS} to be tested on groups it has not "
+            f"The {len(experiment):,} inputs fall into only {count} groups, counting near-"
+            f"duplicates as one, and a router needs {MIN_GROUPS} to be tested on groups it has not "
             "seen. Add different inputs, or rename the `group` column if it is only a label."
         )
     return groups % FOLDS

@@ -1,5 +1,6 @@
 """A fitted router on new inputs, as one more model beside the fixed ones."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.trial import Trial
 from routerlab.experiment import Experiment
+from routerlab.experiment.links import connected, links_within
+from routerlab.experiment.near_duplicates import find_near_duplicates
 from routerlab.routers.base import Router
-from routerlab.text import likeness
+from routerlab.text import RoutingText
 
 
 def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -> pd.DataFrame:
@@ -18,12 +21,12 @@ def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -
             f"The router chooses among models that the new experiment lacks: {', '.join(absent)}. "
             "Add their results under the same names."
         )
-    seen = set().union(*_links(trained_on))
-    new = other.take(np.flatnonzero([seen.isdisjoint(links) for links in _links(other)]))
+    new = _unseen(other, trained_on, router.needed_encoder)
     if not len(new):
         raise RouterlabError(
-            "The router was trained on every input of this experiment, or on its group, so a test "
-            "would flatter it. Give new inputs; `study.curve` has held-out figures for these."
+            "The router was trained on every input of this experiment, or on a near-duplicate or "
+            "its group, so a test would flatter it. Give new inputs; `study.curve` has held-out "
+            "figures for these."
         )
     routed = np.array([new.models.index(model) for model in router.predict(new.texts)])
     choices = np.vstack([routed, np.indices(new.score.T.shape)[0]])
@@ -37,11 +40,17 @@ def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -
     return table
 
 
-def _links(experiment: Experiment) -> list[set[tuple[str, str]]]:
-    """For each input, what it could share with another: its text, and its group if it has one."""
-    rows = experiment.rows
-    groups = rows.groupby("id")["group"].first().dropna().to_dict() if "group" in rows else {}
-    return [
-        {("text", likeness(text))} | ({("group", groups[id_])} if id_ in groups else set())
-        for id_, text in zip(experiment.ids, experiment.texts, strict=True)
-    ]
+def _unseen(other: Experiment, trained_on: Experiment, encoder: str | None) -> Experiment:
+    """Return the inputs that share neither a near-duplicate nor a `group` with the training."""
+    texts = [*trained_on.texts, *other.texts]
+    found = find_near_duplicates(texts, [encoder], RoutingText.learn(trained_on.texts))
+    seen, families = np.split(found.families, [len(trained_on)])
+    is_seen = np.isin(families, seen) | _group_names(other).isin(_group_names(trained_on).dropna())
+    groups = connected(len(other), links_within(other.groups), links_within(families))
+    return replace(other, groups=groups).take(np.flatnonzero(~is_seen))
+
+
+def _group_names(experiment: Experiment) -> pd.Series:
+    """Return each input's `group`, or NaN where it has none."""
+    rows = experiment.rows.reindex(columns=["id", "group"])
+    return rows.groupby("id")["group"].first().reindex(experiment.ids)

@@ -55,7 +55,7 @@ def reach_verdict(comparison: Comparison) -> Verdict:
         f"{_against_best(comparison.point, figures.best)} Against the best random mix of fixed "
         f"models it gains {gain(lift)}, averaged over {budgets}."
     )
-    return Verdict(helps, advice, reasons, comparison.experiment.notes, lift, figures)
+    return Verdict(helps, advice, reasons, comparison.notes, lift, figures)
 
 
 def _gain(comparison: Comparison) -> tuple[Interval, float]:

@@ -37,8 +37,9 @@ class Experiment:
     # How to reach each model and its price, where `collect` or `prices=` said so. `export` starts
     # from it.
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    # Loading groups only equal texts. Near-duplicates need an encoder, so they wait for a router.
-    has_near_duplicates_grouped: bool = False
+    # A number that near-duplicates share. Finding them takes an encoder, so it is None until a
+    # router is fitted or compared, and until then `groups` joins only equal texts.
+    near_duplicates: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,6 +52,7 @@ class Experiment:
         """
         positions = np.arange(len(self))[inputs]  # a slice would give views of the whole arrays
         rows = _detached(self.rows[self.rows["id"].isin(self.ids[positions])])
+        sets = self.near_duplicates
         return replace(
             self,
             ids=self.ids[positions],
@@ -58,6 +60,7 @@ class Experiment:
             score=self.score[positions],
             cost=self.cost[positions],
             groups=self.groups[positions],
+            near_duplicates=None if sets is None else sets[positions],
             missing={},
             left_out=0,
             notes=cost_notes(rows),

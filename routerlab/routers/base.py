@@ -40,7 +40,12 @@ class Router(ABC, Generic[Features]):
 
     def fit(self, experiment: "Experiment") -> Self:
         """Learn from an experiment, and return this router."""
+        from routerlab.experiment.near_duplicates import group_near_duplicates
+
         check_experiment(experiment)
+        if experiment.near_duplicates is None:
+            # Fitting needs them too, to judge what is unfamiliar and how far to trust the texts.
+            experiment, _ = group_near_duplicates(experiment, [self.needed_encoder])
         fitted = copy.copy(self)  # so that a fit which fails leaves this router as it was
         vars(self).update(vars(fitted.learn(fitted.learn_text(experiment), experiment)))
         return self
@@ -95,6 +100,11 @@ class Router(ABC, Generic[Features]):
                 f"This {type(self).__name__} is not fitted. Call .fit(experiment)."
             )
         return self._policy
+
+    @property
+    def needed_encoder(self) -> str | None:
+        """The sentence encoder that this router reads texts with, if it has one."""
+        return self.options().get("encoder")
 
     def learn_text(self, experiment: "Experiment") -> Features:
         """Settle the routing text, which looks at no result, and read the experiment's inputs."""

@@ -41,7 +41,8 @@ class Estimator:
         raw = _raw_columns(features)
         centre, spread = raw.mean(axis=0), raw.std(axis=0) + 1e-6
         shares = [block.share for block in features.blocks]
-        ridge = Ridge(_matrices(features, centre, spread), shares, experiment.groups)
+        matrices = _matrices(features, centre, spread)
+        ridge = Ridge(matrices, shares, experiment.groups, experiment.near_duplicates)
 
         mean_score, mean_cost = experiment.score.mean(axis=0), experiment.cost.mean(axis=0)
         score = ridge.fit(experiment.score - mean_score, SCORE_PENALTIES)

@@ -15,6 +15,8 @@ EXACT_UP_TO = 3000  # inputs. Beyond it only the busiest columns count, and time
 BUSIEST_COLUMNS = 2500
 ROWS_AT_ONCE = 4096
 MOST_GROUP_PAIRS = 2_000_000  # leaving a group out takes time in the square of its size
+HARMLESS_DUPLICATES = 0.01  # so small a share is not worth a second decomposition
+MOST_JUDGED = 10_000
 
 Singles = NDArray[np.float32]
 
@@ -27,10 +29,28 @@ class Fit(NamedTuple):
 
 
 class Ridge:
-    """`blocks` are dense or sparse, inputs x columns. Each is scaled to a variance of its share."""
+    """`blocks` are dense or sparse, inputs x columns. Each is scaled to a variance of its share.
 
-    def __init__(self, blocks: Sequence[Any], shares: Sequence[float], groups: Positions) -> None:
+    Near-duplicates agree in their results, which would pass for a signal with no noise. So where
+    their labels are given, the penalty and the evidence are judged on one input of each set.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Any],
+        shares: Sequence[float],
+        groups: Positions,
+        near_duplicates: Positions | None = None,
+    ) -> None:
         self._blocks, self._groups = blocks, groups
+        self._judge: Ridge | None = None
+        self._copies = 1.0  # inputs per set
+        if near_duplicates is not None:
+            distinct = _one_of_each(near_duplicates)
+            if len(distinct) < (1 - HARMLESS_DUPLICATES) * len(groups):
+                self._copies, self._judged = len(groups) / len(distinct), distinct[:MOST_JUDGED]
+                rows = self._judged
+                self._judge = Ridge([block[rows] for block in blocks], shares, groups[rows])
         means, squares, usage = zip(*map(_moments, blocks), strict=True)
         variances = np.array(
             [square - mean @ mean for mean, square in zip(means, squares, strict=True)]
@@ -88,12 +108,13 @@ class Ridge:
         """
         directions = np.linalg.svd(targets, full_matrices=False)[2]
         components = targets @ directions.T
-        spectrum = (components.T.astype(np.float32) @ self._basis).T.astype(float)
-        kept = self._values / (self._values + penalties)
-        explained = kept.T @ spectrum**2 / ((components**2).sum(axis=0) + 1e-12)
-        log_odds = np.log1p(-kept).sum(axis=0)[:, None] / 2
-        log_odds = log_odds - (len(targets) - 1) / 2 * np.log(np.maximum(1 - explained, 1e-6))
-        inverse = (1 / (self._values + penalties)) @ softmax(log_odds, axis=0)
+        spectrum = self._to_spectrum(components)
+        if self._judge:
+            judged = components[self._judged]
+            log_odds = self._judge._log_odds(judged - judged.mean(axis=0), penalties)
+        else:
+            log_odds = self._log_odds(components, penalties)
+        inverse = (1 / (self._values + self._copies * penalties)) @ softmax(log_odds, axis=0)
 
         duals = self._from_spectrum(spectrum * inverse)
         duals -= duals.mean(axis=0)
@@ -107,6 +128,17 @@ class Ridge:
             left_out=left_out @ directions,
             evidence=logsumexp(log_odds, axis=0) - np.log(len(penalties)),
         )
+
+    def _log_odds(self, components: Floats, penalties: Floats) -> Floats:
+        """Return the log odds of a fit against pure noise, shaped penalties x components."""
+        kept = self._values / (self._values + penalties)
+        total = (components**2).sum(axis=0) + 1e-12
+        explained = kept.T @ self._to_spectrum(components) ** 2 / total
+        misfit = (len(components) - 1) * np.log(np.maximum(1 - explained, 1e-6))
+        return np.asarray((np.log1p(-kept).sum(axis=0)[:, None] - misfit) / 2)
+
+    def _to_spectrum(self, components: Floats) -> Floats:
+        return np.asarray((components.T.astype(np.float32) @ self._basis).T, float)
 
     def _from_spectrum(self, spectrum: Floats) -> Floats:
         return (self._basis @ spectrum.astype(np.float32)).astype(float)
@@ -126,6 +158,12 @@ class Ridge:
                 rest = np.eye(len(rows)) - (basis * gain) @ basis.T
                 left_out[rows, target] = np.linalg.solve(rest, residuals[rows, target])
         return left_out
+
+
+def _one_of_each(labels: Positions) -> Positions:
+    """Return the position of a random input of each label, in a random order."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    return order[np.sort(np.unique(labels[order], return_index=True)[1])]
 
 
 def _chunks(count: int) -> list[slice]:

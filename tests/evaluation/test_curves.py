@@ -26,9 +26,12 @@ def test_the_curve_equals_a_brute_force_leave_one_out(results, rule):
     vector = dict(zip(text, embed(DEFAULT_ENCODER, list(text.values()), cache=False), strict=True))
     cheapest_first, priciest = list(cost.mean().sort_values().index), cost.mean().max()
     score, cost = score.to_dict("index"), cost.to_dict("index")
+    study = rl.compare(rl.load_experiment(results), {"knn": rl.KNNRouter(rule=rule)})
+    group = dict(zip(study.experiment.ids, study.experiment.groups, strict=True))
+    assert all(group[one] == group[one.removesuffix(" again")] for one in text)
     ranked = {
         one: sorted(
-            (other for other in sorted(text) if text[other] != text[one]),
+            (other for other in sorted(text) if group[other] != group[one]),
             key=lambda other: -vector[one].astype(float) @ vector[other],
         )
         for one in text
@@ -47,7 +50,7 @@ def test_the_curve_equals_a_brute_force_leave_one_out(results, rule):
         votes = Counter(best_on([other], weight) for other in ranked[one][:k])
         return max(cheapest_first, key=lambda model: votes[model])
 
-    curve = rl.compare(rl.load_experiment(results), {"knn": rl.KNNRouter(rule=rule)}).curve
+    curve = study.curve
     assert set(curve["k"]) == {"vote": {1, 3, 5, 7, 9}, "mean": {1, 3, 5, 10, 25}}[rule]
     for row in curve.itertuples():
         chosen = {one: route(one, row.k, row.cost_weight) for one in text}
