@@ -7,8 +7,10 @@ from typing import Literal
 from routerlab.serve import clients
 from routerlab.serve.digests import digest
 from routerlab.text import is_inserted, message_words
+from routerlab.wire.cached import cached_property
 from routerlab.wire.parts import Message, ToolResult
-from routerlab.wire.protocol import Protocol
+from routerlab.wire.protocol import Protocol, model_name
+from routerlab.wire.request import Request
 from routerlab.wire.values import Json
 
 ROUTE_HEADER = "x-routerlab-route"
@@ -71,6 +73,12 @@ class Ask:
         self.turn_keys = self._turn_keys(said[:-1] if self.thread else zip(self.turns))
         self.thread_keys = self._thread_keys() if self.thread else []
 
+    def drop_history(self) -> None:
+        """Free all but what the records need, once no other route can be tried."""
+        _ = self.follow_up  # settles `has_past`, if the records will need it
+        self.body, self.request = {"model": model_name(self.body)}, Request()
+        self.turns[:-1] = [""] * (len(self.turns) - 1)
+
     @property
     def words(self) -> str:
         return self.turns[-1] if self.turns else ""
@@ -86,7 +94,7 @@ class Ask:
         ends_in_prefill = any(each.role == "assistant" for each in self.request.messages[-1:])
         return self.kind == "input" or (self.kind == "continuation" and ends_in_prefill)
 
-    @property
+    @cached_property
     def has_past(self) -> bool:
         """Whether anything earlier comes with the latest words, if only as a summary."""
         return not self.opens or any(

@@ -13,6 +13,7 @@ from routerlab.routers.base import Router
 from routerlab.serve.access import Access
 from routerlab.serve.advisers import router_adviser
 from routerlab.serve.app import create_app
+from routerlab.serve.budget import default_body_memory
 from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
 from routerlab.serve.revisions import Revisions
@@ -37,7 +38,7 @@ class Server:
         decider.loaded.wait()
         self._config = config
         revisions = Revisions(config, decider, file)
-        app = create_app(Endpoint(revisions), Access(config, HOST))
+        app = create_app(Endpoint(revisions, default_body_memory()), Access(config, HOST))
         self._server = uvicorn.Server(server_config(lambda: app))
         self._server.config.timeout_graceful_shutdown = GRACE_S
         listener = listen(HOST, port)

@@ -1,58 +1,100 @@
-"""A request's body: read within limits, parsed, and written again."""
+"""A request's body: unpacked and parsed within limits, measured, and written again."""
 
-import asyncio
 import codecs
 import functools
+import gc
 import gzip
 import io
 import json
-import re
+import sys
 import zlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 import orjson
 import pydantic_core
 from backports import zstd
-from starlette.requests import ClientDisconnect
 
-from routerlab.serve.incoming import Incoming
+from routerlab.serve.budget import MIB
 from routerlab.serve.refusal import Refusal
 from routerlab.wire.values import Json
 
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 64 * MIB
 MAX_DEPTH = 200  # the limit of pydantic's parser
-_read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
-DECODERS: dict[str, Callable[[bytes], bytes]] = {
-    "gzip": lambda packed: gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1),
-    "zstd": lambda packed: zstd.ZstdFile(io.BytesIO(packed)).read(MAX_BYTES + 1),
+MAX_VALUES = 3_000_000  # a parser keeps every other thread waiting, however long it takes
+BYTES_A_VALUE = 32  # beyond its own size, for the messages and parts that are read from it
+OPENERS: dict[str, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+    "gzip": gzip.open,
+    "zstd": zstd.open,
 }
+_read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
 
 
-async def read_body(request: Incoming) -> bytes:
-    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
-    if encoding not in ("identity", *DECODERS):
+class Body(NamedTuple):
+    raw: bytes  # unpacked
+    fields: Json
+    size: int  # the bytes of memory that it takes while it is routed and sent on
+
+
+def check_encoding(header: str) -> str:
+    """Return the encoding that a content-encoding header names, or refuse it."""
+    encoding = header.strip().lower() or "identity"
+    if encoding != "identity" and encoding not in OPENERS:
         raise Refusal(415, "This content-encoding is not supported. Use gzip, zstd or none.")
-    _check_size(int(request.headers.get("content-length", 0)))
-    chunks, size, more = [], 0, True
-    while more:
-        if (message := await request.receive())["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
-        _check_size(size := size + len(chunks[-1]))
-        more = message.get("more_body", False)
-    raw = b"".join(chunks)
-    if encoding in DECODERS:
-        try:
-            raw = await asyncio.to_thread(DECODERS[encoding], raw)
-        except (OSError, EOFError, zlib.error, zstd.ZstdError):
-            raise Refusal(400, f"The body is not valid {encoding}.") from None
-        _check_size(len(raw))
-    return raw
+    return encoding
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise Refusal(413, f"The body is over the limit of {MAX_BYTES // 2**20} MiB.")
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        remedy = "" if limit == MAX_BYTES else " A larger --body-memory would raise it."
+        raise Refusal(413, f"The body is over the limit of {limit / MIB:.3g} MiB.{remedy}")
+
+
+def decompress(sent: bytes, encoding: str, limit: int) -> bytes:
+    """Return a body unpacked, but stop one byte past the limit."""
+    if encoding == "identity":
+        return sent
+    try:
+        with OPENERS[encoding](io.BytesIO(sent)) as file:
+            return file.read(limit + 1)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError):
+        raise Refusal(400, f"The body is not valid {encoding}.") from None
+
+
+def load(raw: bytes) -> Body:
+    """Parse a body, and estimate the memory that it takes."""
+    if len(raw) > MAX_VALUES and _count_marks(raw) > MAX_VALUES and count_values(raw) > MAX_VALUES:
+        raise Refusal(413, f"The body has more than {MAX_VALUES:,} JSON values. Send fewer.")
+    fields = parse(raw)
+    # Reading the messages and writing the body again take about as much as parsing did. Python
+    # keeps a second copy of a text that is not ASCII, once it has been written.
+    copies = 1 if raw.isascii() else 2
+    return Body(raw, fields, copies * len(raw) + 2 * max(_deep_size(fields), len(raw)))
+
+
+def count_values(raw: bytes) -> int:
+    """Count the values in JSON without parsing it. An empty list or object counts twice."""
+    plain = raw.replace(b"\\\\", b"").replace(b'\\"', b"")  # every quote now opens or closes a text
+    count, is_in_text = 1, False
+    for start in range(0, len(plain), MIB):
+        pieces = plain[start : start + MIB].split(b'"')
+        count += _count_marks(b"".join(pieces[is_in_text::2]))
+        is_in_text ^= len(pieces) % 2 == 0
+    return count
+
+
+def _count_marks(raw: bytes) -> int:
+    """Count the characters after which a value can begin."""
+    return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
+
+
+def _deep_size(fields: Json) -> int:
+    """Add up the sizes of all values, a level at a time, which keeps the loops out of Python."""
+    size, level = 0, [fields]
+    while level:
+        size += sum(map(sys.getsizeof, level)) + BYTES_A_VALUE * len(level)
+        level = gc.get_referents(*level)
+    return size
 
 
 def parse(raw: bytes) -> Json:
@@ -62,7 +104,11 @@ def parse(raw: bytes) -> Json:
         except ValueError:
             # Half a surrogate pair is valid JSON, and clients that cut text do send it. Only the
             # standard parser takes it, and that has no limits: so first check all the rest.
-            _read(re.sub(rb"\\u[dD]", rb"\\u0", raw.removeprefix(codecs.BOM_UTF8)))
+            _read(
+                raw.removeprefix(codecs.BOM_UTF8)
+                .replace(rb"\ud", rb"\u0")
+                .replace(rb"\uD", rb"\u0")
+            )
             body = json.loads(raw)
     except ValueError as error:
         raise Refusal(

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.supervisors import Multiprocess
 
 from routerlab.config.files import find_config, load_config
 from routerlab.config.schema import Config
@@ -16,20 +15,26 @@ from routerlab.errors import RouterlabError
 from routerlab.serve import server
 from routerlab.serve.access import Access
 from routerlab.serve.app import create_app
+from routerlab.serve.budget import MIB, MIN_BYTES, default_body_memory
 from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
 from routerlab.serve.metrics import SHARED_FOLDER
 from routerlab.serve.revisions import Revisions
+from routerlab.serve.stopping import Supervisor, stop_with_parent
 
 LOADING_WAIT_S = 10
 
 
-def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
+def serve(
+    given: str | None, host: str, port: int | None, workers: int, body_mib: int | None = None
+) -> None:
     _start_logging()
     config = load_config(file := find_config(given))
     access = Access(config, host)
     if workers < 1:
         raise RouterlabError("--workers must be 1 or more.")
+    if body_mib is not None and body_mib * MIB < MIN_BYTES:
+        raise RouterlabError(f"--body-memory must be {MIN_BYTES // MIB} or more.")
     if not config.state_address() and workers > 1:
         raise RouterlabError(
             "Workers that share no memory would move conversations between models. Add "
@@ -37,6 +42,7 @@ def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
         )
     # Workers load their own. Only a router has to be opened to say where it sends text.
     decider = _load(config) if workers == 1 or config.router else None
+    memory = body_mib * MIB if body_mib else default_body_memory(workers)
     with server.listen(host, config.listen_port if port is None else port) as listener:
         print(
             f"Serving {file or 'the environment'} at {server.base_url(listener)}",
@@ -47,20 +53,27 @@ def serve(given: str | None, host: str, port: int | None, workers: int) -> None:
             flush=True,
         )
         if workers == 1:
-            app = _app(config, file, access, decider)
+            app = _app(config, file, access, decider, memory)
             del decider  # a later revision can then free it
             uvicorn.Server(server.server_config(lambda: app)).run([listener])
             return
         del decider
         with tempfile.TemporaryDirectory(prefix="routerlab-metrics-") as folder:
             os.environ[SHARED_FOLDER] = folder
-            make_app = functools.partial(_app, config, file, access, None)
-            Multiprocess(server.server_config(make_app, workers), sockets=[listener]).run()
+            make_app = functools.partial(_worker_app, config, file, access, memory)
+            Supervisor(server.server_config(make_app, workers), sockets=[listener]).run()
 
 
-def _app(config: Config, file: Path | None, access: Access, decider: Decider | None) -> ASGIApp:
+def _app(
+    config: Config, file: Path | None, access: Access, decider: Decider | None, memory: int
+) -> ASGIApp:
+    return create_app(Endpoint(Revisions(config, decider or _load(config), file), memory), access)
+
+
+def _worker_app(config: Config, file: Path | None, access: Access, memory: int) -> ASGIApp:
     _start_logging()
-    return create_app(Endpoint(Revisions(config, decider or _load(config), file)), access)
+    stop_with_parent()
+    return _app(config, file, access, None, memory)
 
 
 def _load(config: Config) -> Decider:

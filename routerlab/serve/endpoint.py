@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,12 +16,13 @@ from routerlab.records import store
 from routerlab.records.recorder import Recorder
 from routerlab.serve import recording
 from routerlab.serve.ask import Ask
-from routerlab.serve.body import parse, read_body
+from routerlab.serve.budget import Claim
 from routerlab.serve.choices import Pin, Plan
 from routerlab.serve.decide import decide, open_case, questions
 from routerlab.serve.digests import account
 from routerlab.serve.exchange import Exchange
 from routerlab.serve.incoming import Incoming
+from routerlab.serve.intake import Intake
 from routerlab.serve.memory import Memory, open_memory
 from routerlab.serve.metrics import STATS, Metrics
 from routerlab.serve.pins import Pins, SharedPins
@@ -40,8 +42,9 @@ DROPPED = "records_dropped"
 class Endpoint:
     relay: Relay  # there while running, as it belongs to an event loop
 
-    def __init__(self, revisions: Revisions) -> None:
+    def __init__(self, revisions: Revisions, body_memory: int) -> None:
         self.revisions, self.metrics = revisions, Metrics()
+        self.intake = Intake(body_memory)
         address = revisions.current.config.state_address()
         self.pins = SharedPins(address) if address else Pins()
         self.recorder: Recorder | None = None
@@ -58,6 +61,7 @@ class Endpoint:
             yield
         finally:
             watching.cancel()
+            self.intake.close()
             self.revisions.current.decider.close()
             if self.recorder:
                 self.recorder.close()
@@ -75,11 +79,15 @@ class Endpoint:
             "revision": self.revisions.health(),
             "records": records | {"dropped": events.get(DROPPED, 0)},
             "conversations": self.pins.health(),
+            "bodies": self.intake.health(),
         }
 
     async def feedback(self, request: Incoming) -> None:
         """Unlike a request's own record, this is on disk before it is acknowledged."""
-        row = recording.feedback_row(parse(await read_body(request)), account(request.keys))
+        with self.intake.claim() as claim:
+            body = (await self.intake.read(request, claim)).fields
+            row = recording.feedback_row(body, account(request.keys))
+            del body
         if not self.recorder:
             raise Refusal(409, "This endpoint keeps no records. Set `records` in its config.")
         try:
@@ -89,13 +97,19 @@ class Endpoint:
 
     async def advise(self, request: Incoming) -> Response:
         """The decision alone. Its conversations are kept apart from those that are forwarded."""
+        with self.intake.claim() as claim:
+            return await self._advise(request, claim)
+
+    async def _advise(self, request: Incoming, claim: Claim) -> Response:
         exchange = Exchange(self.revisions.current, "/route")
-        config, body = exchange.revision.config, parse(await read_body(request))
-        ask = Ask(
-            guess_protocol(body), request.headers, body, account(request.keys), forwarded=False
+        config, body = exchange.revision.config, (await self.intake.read(request, claim)).fields
+        owner = account(request.keys)
+        ask = await self.intake.run(
+            claim.size,
+            lambda: Ask(guess_protocol(body), request.headers, body, owner, forwarded=False),
         )
         memory = open_memory(self.pins, ask, exchange.id)
-        plan = await self._decide(ask, memory, exchange)
+        plan = await self._decide(ask, memory, exchange, claim)
         first, *relay = plan.routes
         await memory.update(plan.pin.answered_by(first, config, time.time(), whole=True))
         exchange.status = 200
@@ -106,27 +120,33 @@ class Endpoint:
         return response
 
     async def forward(self, protocol: Protocol, path: str, request: Incoming, send: Send) -> None:
-        exchange = Exchange(self.revisions.current, path)
+        exchange, claim = Exchange(self.revisions.current, path), self.intake.claim()
         try:
-            raw = await read_body(request)
+            raw, body, _ = await self.intake.read(request, claim)
             headers, patience = sent_on(request.headers), exchange.revision.config.read_timeout_s
-            body = parse(raw)
             call = Call(protocol, path, request.query, headers, request.keys, body, raw, patience)
-            await request.unless_it_leaves(self._forward(call, request, exchange, send))
+            del raw, body  # so that the call can let go of them
+            await request.unless_it_leaves(self._forward(call, request, exchange, claim, send))
         except Refusal as refusal:
             exchange.status = refusal.status
             response = error_response(protocol, refusal)
             response.raw_headers += _own_headers(exchange)
             await response(request.scope, request.receive, send)
         finally:
+            claim.shrink(0)
             self.metrics.finished(exchange)
             self._record(exchange, request)
 
-    async def _forward(self, call: Call, request: Incoming, exchange: Exchange, send: Send) -> None:
+    async def _forward(
+        self, call: Call, request: Incoming, exchange: Exchange, claim: Claim, send: Send
+    ) -> None:
         config, counting = exchange.revision.config, call.path == COUNT_TOKENS
-        ask = Ask(call.protocol, request.headers, call.body, account(call.keys), side=counting)
+        owner = account(call.keys)
+        ask = await self.intake.run(
+            claim.size, lambda: Ask(call.protocol, request.headers, call.body, owner, side=counting)
+        )
         memory = open_memory(self.pins, ask, exchange.id)
-        plan = await self._decide(ask, memory, exchange)
+        plan = await self._decide(ask, memory, exchange, claim)
         # Another model's count would be the wrong answer.
         routes = {name: config.routes[name] for name in plan.routes[: 1 if counting else None]}
         async with self.relay.send(call, routes, exchange.attempts, cool=not counting) as attempt:
@@ -139,6 +159,10 @@ class Endpoint:
             )
             await send(_piece(attempt.head, more=attempt.rest is not None))
             if attempt.rest is not None:
+                # A stream can take minutes, and its body will not be sent again.
+                call.body, call.raw = {}, b""
+                memory.drop_history()
+                claim.shrink(sum(map(sys.getsizeof, {ask.words, *exchange.advice})))
                 async for events in attempt.events():
                     if attempt.reply.handles or (pin.stage and attempt.reply.is_complete):
                         pin = await self._note(ask, memory, pin, attempt, exchange)
@@ -146,13 +170,14 @@ class Endpoint:
                     await send(_piece(events, more=True))
                 await send(_piece(b"", more=False))
 
-    async def _decide(self, ask: Ask, memory: Memory, exchange: Exchange) -> Plan:
+    async def _decide(self, ask: Ask, memory: Memory, exchange: Exchange, claim: Claim) -> Plan:
         (config, decider, _), exchange.ask = exchange.revision, ask
         pin = await memory.recall()
         case = open_case(ask, pin, config, time.time(), exchange.id, is_borrowed=memory.is_borrowed)
-        for question in questions(case):
+        for question in await self.intake.run(claim.size, lambda: questions(case)):
             exchange.advice[question.words] = await decider.advise(question)
-        exchange.plan = plan = decide(case, exchange.advice)
+        plan = await self.intake.run(claim.size, lambda: decide(case, exchange.advice))
+        exchange.plan = plan
         exchange.decision_seconds = exchange.seconds
         self.metrics.decided(exchange)
         await memory.begin(plan.pin, pin)
@@ -183,8 +208,10 @@ class Endpoint:
 
 
 def error_response(protocol: Protocol, refusal: Refusal) -> Response:
+    # Its traceback can hold the request in a cycle, which would wait for the collector.
+    refusal.__traceback__ = refusal.__context__ = None
     body = json.dumps(protocol.error_body(refusal.status, str(refusal)))
-    return Response(body, refusal.status, media_type="application/json")
+    return Response(body, refusal.status, refusal.headers, media_type="application/json")
 
 
 async def _note_start(memory: Memory, attempt: Attempt) -> None:

@@ -37,6 +37,10 @@ class Memory:
     async def note_reply(self, start: ReplyStart) -> None:
         """Remember how the reply began, if that is how the next request will be known."""
 
+    def drop_history(self) -> None:
+        """Free the request's messages, once no other route can be tried."""
+        self._ask.drop_history()
+
     def _keys_to_write(self) -> list[str]:
         return self._ask.turn_keys[:1] + self._ask.thread_keys[:1]
 
@@ -73,6 +77,10 @@ class UnnamedMemory(Memory):
     async def note_reply(self, start: ReplyStart) -> None:
         self.awaits_reply = False
         await self._pins.put_position(self._place, self._position._replace(reply=reply_mark(start)))
+
+    def drop_history(self) -> None:
+        super().drop_history()
+        del self._history
 
     def _keys_to_write(self) -> list[str]:
         return [self._name, self._opening_key] if self._is_first else [self._name]

@@ -1,9 +1,11 @@
 """An error that the endpoint answers itself."""
 
+from collections.abc import Mapping
+
 from routerlab.errors import RouterlabError
 
 
 class Refusal(RouterlabError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.headers = status, headers

@@ -10,6 +10,7 @@ from routerlab.config.schema import Config, Route
 from routerlab.errors import RouterlabError
 from routerlab.records.store import default_path
 from routerlab.serve.decider import Decider
+from routerlab.serve.stopping import Connection
 from routerlab.urls import is_remote, shown, web_url
 
 LEAVES = "text leaves this machine"
@@ -40,6 +41,7 @@ def server_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.
         log_config=None,
         access_log=False,  # it would print queries, which can hold keys
         proxy_headers=False,
+        http=Connection,
         ws="none",
         timeout_keep_alive=120,  # past the SDKs' own, so that they close an idle connection
         timeout_worker_healthcheck=60,  # importing torch can hold a worker up

@@ -4,10 +4,10 @@ import asyncio
 import functools
 import re
 import time
+import traceback
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -43,7 +43,8 @@ NOT_SENT_BACK = re.compile(
 BROKEN = (aiohttp.ClientError, OSError, ValueError)  # the last is a header that cannot be sent
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """The client's request, as far as it may be passed on."""
 
     protocol: Protocol
@@ -184,6 +185,10 @@ async def make(
             attempt.reply.read_body(attempt.head)
     except BROKEN as error:
         attempt.failure = _reason(error)
+        # A failed connection leaves its frames in a cycle, which would keep the body in memory.
+        for each in (error, error.__cause__ or error):
+            traceback.clear_frames(each.__traceback__)
+        error.__traceback__ = None
         return
     if (response.status == 200 and not attempt.head) or response.status > 599:
         attempt.failure = "no proper reply"

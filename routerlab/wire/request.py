@@ -6,9 +6,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+from routerlab.wire.cached import cached_property
 from routerlab.wire.parts import Image, Message, OtherPart, Part, Reasoning, ToolCall, ToolResult
 from routerlab.wire.tokens import TOKENS_PER_IMAGE, estimate_json_tokens, estimate_tokens
 from routerlab.wire.values import Json, valid_unicode

@@ -9,6 +9,7 @@ OTHER_SCRIPTS = {
     re.compile("[\u0900-\u1dff\u2e80-\U0010ffff]+"): 1,  # Indic, Thai, Chinese, Korean, emoji
 }
 TOKENS_PER_IMAGE = 1500
+PIECE_LENGTH = 2**16  # searched at a time, since a search keeps every other thread waiting
 NOT_TEXT = {"data", "file_data", "image_url", "signature", "encrypted_content", "role", "type"}
 
 
@@ -20,6 +21,9 @@ def estimate_tokens(text: str) -> float:
     """
     tokens, latin = 0.0, len(text)
     if not text.isascii():
+        if len(text) > PIECE_LENGTH:
+            starts = range(0, len(text), PIECE_LENGTH)
+            return sum(estimate_tokens(text[start : start + PIECE_LENGTH]) for start in starts)
         for script, characters_per_token in OTHER_SCRIPTS.items():
             count = sum(map(len, script.findall(text)))
             tokens, latin = tokens + count / characters_per_token, latin - count
