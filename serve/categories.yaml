@@ -11,6 +11,7 @@ routes:
     criteria: Writing, debugging or restructuring software
     target: &local {type: env, env: LOCAL_URL, fallback: "http://localhost:11434/v1"}
     model: qwen3-coder
+    max_context_tokens: 4096   # Ollama's default, unless OLLAMA_CONTEXT_LENGTH raises it
     price: {input: 0, output: 0}
     relay: [code-spare]
     primary: code-primary
@@ -28,6 +29,7 @@ routes:
     criteria: Questions, summaries, translation and other prose
     target: *local
     model: qwen3:8b
+    max_context_tokens: 4096
     price: {input: 0, output: 0}
     simple_threshold: 0.65
     primary: writing-primary

@@ -10,11 +10,12 @@ routes:
     target: {type: env, env: KEV_ROUTER_TARGET_FAST, fallback: "http://localhost:11434/v1"}
     model: qwen3:0.6b
     criteria: Plain facts, extracting, labelling, small edits
-    max_context_tokens: 32000
+    max_context_tokens: 4096   # Ollama's default, unless OLLAMA_CONTEXT_LENGTH raises it
   code:
     target: {type: env, env: KEV_ROUTER_TARGET_CODE, fallback: "http://localhost:11434/v1"}
     model: qwen3-coder
     criteria: Writing, debugging or restructuring software
+    max_context_tokens: 4096
   powerful:
     target: {type: env, env: KEV_ROUTER_TARGET_POWERFUL, fallback: "https://openrouter.ai/api/v1"}
     model: anthropic/claude-opus-4.6

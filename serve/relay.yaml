@@ -6,7 +6,7 @@ routes:
   local:
     target: {type: env, env: LOCAL_URL, fallback: "http://localhost:11434/v1"}
     model: qwen3:8b
-    max_context_tokens: 32000
+    max_context_tokens: 4096   # Ollama's default, unless OLLAMA_CONTEXT_LENGTH raises it
     multimodal: false
     relay: [spare]
     primary: hosted

@@ -7,6 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.serve.decider import Decider
 from routerlab.serve.server import LEAVES, describe_decider, describe_routes
@@ -56,6 +59,12 @@ def test_relay(tmp_path, small, spare, large):
         small.stop()
         assert (client.say("chat"), client.say("messages")) == ("spare", "large")
     assert large.seen[0].headers["authorization"] == "Bearer k"
+
+
+@pytest.mark.parametrize("name", ["categories.yaml", "kev-router.yaml", "relay.yaml"])
+def test_ollama_routes_have_its_default_window(name):
+    routes = load_config(ROOT / "serve" / name).routes.values()
+    assert {route.max_context_tokens for route in routes if ":11434" in route.shown_url} == {4096}
 
 
 def test_the_systemd_units_command(tmp_path, small):
