@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from routerlab.evaluation.audit_feedback import Measure, Ratings
-from routerlab.evaluation.audit_quality import compare_quality
+from routerlab.audit.feedback import Measure, Ratings
+from routerlab.audit.quality import compare_quality
 
 TRIALS = 500
 SIZES = (500, 2000, 8000, 20000)

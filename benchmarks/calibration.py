@@ -14,6 +14,7 @@ import pandas as pd
 
 import routerlab as rl
 from benchmarks.public import experiments, sample
+from routerlab.routers.base import fitted_state
 
 SIZES = (30, 100, 300, 1000)
 POOL = 9000
@@ -51,9 +52,10 @@ def coverage(pool: rl.Experiment, size: int, rng: np.random.Generator, read: dic
     found = {}
     for name, (router, *intervals) in claims.items():
         # Reading the whole pool once, and not through `predict`, saves most of the time.
-        if (key := (id(pool.texts), router.kind, router.text)) not in read:
-            read[key] = router.read(pool.texts)
-        choices = router.forecast(read[key][new]).choose(router.cost_weight)
+        state = fitted_state(router)
+        if (key := (id(pool.texts), type(router), state.text)) not in read:
+            read[key] = state.extract_features(pool.texts)
+        choices = state.predictor.forecast(read[key][new]).choose(router.cost_weight)
         for what, (value, low, high) in zip(("score", "cost"), intervals, strict=True):
             truth = getattr(pool, what)[new, choices].mean()
             found[f"{name} {what}"] = 100 * (low <= truth <= high)

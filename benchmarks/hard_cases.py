@@ -12,8 +12,9 @@ import numpy as np
 
 import routerlab as rl
 from benchmarks.public import experiments, sample
+from routerlab.evaluation.evaluator import Evaluator, weight_grid
 from routerlab.evaluation.lift import lift
-from routerlab.evaluation.trial import Trial, weight_grid
+from routerlab.routers.base import fitted_state
 
 DRAWS, TRAINING, UNSEEN = 6, 300, 1000
 
@@ -52,12 +53,12 @@ CASES = {
 
 def lifts(experiment: rl.Experiment, size: int, rng: np.random.Generator) -> list[float]:
     order = rng.permutation(len(experiment))
-    training, trial = experiment.take(order[:size]), Trial(experiment.take(order[-UNSEEN:]))
+    training, evaluator = experiment.take(order[:size]), Evaluator(experiment.take(order[-UNSEEN:]))
     found = []
     for router in (rl.BlendRouter(), rl.KNNRouter(k=min(100, size // 3))):
-        forecast = router.fit(training).forecast(router.read(trial.experiment.texts))
+        forecast = fitted_state(router.fit(training)).forecast(evaluator.experiment.texts)
         choices = np.array([forecast.choose(weight) for weight in weight_grid(training)])
-        found.append(100 * lift(trial.means(choices), trial.mix))
+        found.append(100 * lift(evaluator.means(choices), evaluator.mix))
     return found
 
 

@@ -18,6 +18,7 @@ import routerlab as rl
 from routerlab.encoders import DEFAULT_ENCODER, embed
 from routerlab.kev import conversation_state
 from routerlab.kev.questions import APPLICABLE, COMPETENCE, COMPLEXITY, route_question
+from routerlab.routers.base import fitted_state
 
 SETS = YAML(typ="safe").load(Path(__file__).with_name("kev_probes.yaml"))
 STAGES = YAML(typ="safe").load(Path(__file__).with_name("kev_stages.yaml"))
@@ -57,7 +58,7 @@ def probes(kev, name):
 
     def decide(prompt):
         started = time.perf_counter()
-        decision = router.forecast(router.read([prompt])).decision(0)
+        decision = fitted_state(router).forecast([prompt]).decision(0)
         return decision, (time.perf_counter() - started) * 1000
 
     for (prompt, expected), similar in zip(labelled(name), most_similar(name), strict=True):

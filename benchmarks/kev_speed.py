@@ -19,13 +19,13 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from routerlab.kev import Kev
-from routerlab.kev.checkpoint import Checkpoint
-from routerlab.kev.fresh import fresh_checkpoint
-from routerlab.kev.network import Network
-from routerlab.kev.precision import PRECISIONS
-from routerlab.kev.prompt import DELIMITERS
+from routerlab.kev.model.checkpoint import Checkpoint
+from routerlab.kev.model.network import Network
+from routerlab.kev.model.precision import PRECISIONS
+from routerlab.kev.model.prompt import DELIMITERS
 from routerlab.kev.questions import COMPLEXITY, route_question
 from routerlab.kev.request import parse
+from routerlab.kev.training.fresh import fresh_checkpoint
 
 SHAPE = transformers.Qwen3Config(
     vocab_size=151_936,

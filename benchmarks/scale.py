@@ -17,8 +17,9 @@ import numpy as np
 
 import routerlab as rl
 from benchmarks.public import experiments, grown
+from routerlab.evaluation.evaluator import Evaluator, weight_grid
 from routerlab.evaluation.lift import lift
-from routerlab.evaluation.trial import Trial, weight_grid
+from routerlab.routers.base import fitted_state
 
 
 def timed(file: Path) -> str:
@@ -42,7 +43,7 @@ def timed(file: Path) -> str:
 def approximations(whole: rl.Experiment, training: int = 6000) -> None:
     """Each shortcut is forced on, or off, at a size where the exact method can still be run."""
     order = np.random.default_rng(0).permutation(len(whole))
-    seen, trial = whole.take(order[:training]), Trial(whole.take(order[training:]))
+    seen, evaluator = whole.take(order[:training]), Evaluator(whole.take(order[training:]))
     print(f"\n| Trained on {training:,} | blend's lift | knn's lift |\n|---|---|---|")
     for name, exact_up_to, remembered in [
         ("Exact", training, training),
@@ -51,13 +52,13 @@ def approximations(whole: rl.Experiment, training: int = 6000) -> None:
     ]:
         lifts = []
         with (
-            mock.patch("routerlab.routers.ridge.EXACT_UP_TO", exact_up_to),
-            mock.patch("routerlab.routers.neighbours.MOST_REMEMBERED", remembered),
+            mock.patch("routerlab.routers.shared.ridge.EXACT_UP_TO", exact_up_to),
+            mock.patch("routerlab.routers.shared.neighbours.MAX_REMEMBERED", remembered),
         ):
             for router in (rl.BlendRouter(), rl.KNNRouter()):
-                forecast = router.fit(seen).forecast(router.read(trial.experiment.texts))
+                forecast = fitted_state(router.fit(seen)).forecast(evaluator.experiment.texts)
                 choices = np.array([forecast.choose(weight) for weight in weight_grid(seen)])
-                lifts.append(100 * lift(trial.means(choices), trial.mix))
+                lifts.append(100 * lift(evaluator.means(choices), evaluator.mix))
         print("| {} | {:+.2f} | {:+.2f} |".format(name, *lifts), flush=True)
 
 

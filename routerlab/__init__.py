@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from routerlab.audit import load_records as load_records
+    from routerlab.audit.result import load_records as load_records
     from routerlab.collecting.collect import collect as collect
     from routerlab.collecting.judge import Judge as Judge
-    from routerlab.config.export import load_router as load_router
-    from routerlab.config.export import save_router as save_router
     from routerlab.errors import RouterlabError as RouterlabError
     from routerlab.experiment import Experiment as Experiment
     from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
     from routerlab.experiment import load_experiment as load_experiment
+    from routerlab.export.folder import load_router as load_router
+    from routerlab.export.folder import save_router as save_router
     from routerlab.kev import Kev as Kev
     from routerlab.routers.blend import BlendRouter as BlendRouter
     from routerlab.routers.check import check_router as check_router
     from routerlab.routers.forecast import Decision as Decision
-    from routerlab.routers.kev import KevRouter as KevRouter
+    from routerlab.routers.kev.router import KevRouter as KevRouter
     from routerlab.routers.knn import KNNRouter as KNNRouter
     from routerlab.study import Study as Study
     from routerlab.study import compare as compare
@@ -31,7 +31,7 @@ _HOMES = {
     "Judge": "collecting.judge",
     "KNNRouter": "routers.knn",
     "Kev": "kev",
-    "KevRouter": "routers.kev",
+    "KevRouter": "routers.kev.router",
     "RouterlabError": "errors",
     "Study": "study",
     "check_router": "routers.check",
@@ -40,9 +40,9 @@ _HOMES = {
     "load_benchmark": "experiment",
     "load_example": "experiment",
     "load_experiment": "experiment",
-    "load_records": "audit",
-    "load_router": "config.export",
-    "save_router": "config.export",
+    "load_records": "audit.result",
+    "load_router": "export.folder",
+    "save_router": "export.folder",
 }
 __all__ = list(_HOMES)
 

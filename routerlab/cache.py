@@ -7,10 +7,10 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from routerlab.parallel import current_executor, each
+from routerlab.parallel import current_executor, map_jobs
 
 SIZE_LIMIT = 2**30
-MOST_JOBS, LEAST_TEXTS_A_JOB = 256, 16
+MAX_JOBS, MIN_TEXTS_A_JOB = 256, 16
 
 Compute = Callable[[list[str]], Iterable[bytes]]
 
@@ -45,9 +45,9 @@ def _computed(compute: Compute, texts: list[str]) -> Iterable[bytes]:
         return ()
     if current_executor.get() is None:
         return compute(texts)
-    size = max(LEAST_TEXTS_A_JOB, len(texts) // MOST_JOBS)
+    size = max(MIN_TEXTS_A_JOB, len(texts) // MAX_JOBS)
     jobs = [texts[start : start + size] for start in range(0, len(texts), size)]
-    return chain.from_iterable(each(partial(_listed, compute), jobs, "Reading the inputs"))
+    return chain.from_iterable(map_jobs(partial(_listed, compute), jobs, "Reading the inputs"))
 
 
 def _listed(compute: Compute, texts: list[str]) -> list[bytes]:

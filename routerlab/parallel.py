@@ -14,7 +14,8 @@ Result = TypeVar("Result")
 class Executor(Protocol):
     """A `concurrent.futures` executor, or a Dask client."""
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any:
+        """Start a call, and return a future with `result` and `cancel`."""
 
 
 # Not an argument, as it would have to pass through every router's contract to reach the cache.
@@ -23,6 +24,7 @@ current_executor: ContextVar[Executor | None] = ContextVar("executor", default=N
 
 @contextmanager
 def running_on(executor: Executor | None) -> Iterator[None]:
+    """Make `map_jobs` use this executor, until the block ends."""
     token = current_executor.set(executor)
     try:
         yield
@@ -30,8 +32,8 @@ def running_on(executor: Executor | None) -> Iterator[None]:
         current_executor.reset(token)
 
 
-def each(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> Iterator[Result]:
-    """The result of every job, in order, with a progress bar."""
+def map_jobs(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> Iterator[Result]:
+    """Yield the result of every job, in order, with a progress bar."""
     if (executor := current_executor.get()) is None:
         yield from progress(map(work, jobs), label, len(jobs))
         return

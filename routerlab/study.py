@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from routerlab.config.export import Export, save_router
-from routerlab.config.plan import Endpoints
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.duel import Duel, duel
-from routerlab.evaluation.footprint import footprint
 from routerlab.evaluation.insights import standings
+from routerlab.evaluation.router_difference import compare_routers
 from routerlab.evaluation.scoreboard import scoreboard
-from routerlab.evaluation.verdict import Verdict
-from routerlab.evaluation.working_point import WorkingPoint
 from routerlab.experiment import Experiment
+from routerlab.export.folder import Export, save_router
+from routerlab.export.footprint import measure_footprint
+from routerlab.export.router_files import kind_of
+from routerlab.export.routes import Endpoints
+from routerlab.lab.verdict import Verdict, WordedDifference
+from routerlab.lab.working_point import WorkingPoint
 from routerlab.parallel import Executor, running_on
-from routerlab.routers.base import Router, check_experiment
+from routerlab.routers.arguments import check_experiment
+from routerlab.routers.base import Router
 from routerlab.routers.blend import BlendRouter
 from routerlab.routers.knn import KNNRouter
 from routerlab.routers.own import as_router
@@ -28,7 +30,7 @@ from routerlab.routers.own import as_router
 if TYPE_CHECKING:
     import altair as alt
 
-    from routerlab.lab.explorer import Explorer
+    from routerlab.lab.explorer.widget import Explorer
     from routerlab.serve.background import Server
 
 
@@ -40,12 +42,17 @@ def compare(
 ) -> "Study":
     """Measure routers at every cost weight on inputs they have not seen, and pick a point.
 
-    `routers` maps names to routers, your own included; they are copied, not changed. The first
-    is the default, and another is picked only where it is clearly better. Without `routers`,
-    they are "blend", "knn" (the neighbours' mean) and "vote".
+    Args:
+        experiment: The results, from `load_experiment` or `collect`.
+        routers: Routers by name, your own included. They are not changed. The first is the
+            default, and another is picked only where it is clearly better. Left out, they are
+            "blend", "knn" (the neighbours' mean) and "vote".
+        executor: A Dask client or any `concurrent.futures` executor, on which to run embedding,
+            kev's passes and the folds.
 
-    Embedding, kev's passes and the folds run on `executor` if one is given: a Dask client, or any
-    `concurrent.futures` executor.
+    >>> study = rl.compare(rl.load_example())
+    >>> study.verdict.routing_helps
+    True
     """
     check_experiment(experiment)
     if routers is None:
@@ -57,7 +64,18 @@ def compare(
 
 
 class Study:
-    """The result of `compare`. In a notebook it displays as a verdict and a chart."""
+    """The result of `compare`. In a notebook it displays as a verdict and a chart.
+
+    It holds a working point: a router, its K if it has one, and a cost weight. That starts at the
+    recommended point. The examples of its methods use this study:
+
+    >>> study = rl.compare(rl.load_example())
+    >>> print(study.verdict.advice)
+    Route.
+
+    Attributes:
+        experiment: The experiment that the routers were measured on.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         self.experiment = comparison.experiment
@@ -86,11 +104,18 @@ class Study:
         *,
         budget: float | None = None,
         score: float | None = None,
-    ) -> Router[Any]:
-        """The fitted router at the working point, or at the point given. It never refits.
+    ) -> Router:
+        """Return the fitted router at the working point, or at the point given, without refitting.
 
-        In place of a weight, give a `budget` per input or a `score` to keep, from 0 to 1.
-        Another router's name starts from its own default point, and `k` alone means KNN.
+        Args:
+            name: Another router of this study, which starts from its own default point.
+            k: The number of neighbours. Given alone, it means KNN.
+            cost_weight: The score to give up for the priciest model's mean cost.
+            budget: In place of a weight: the best score within this cost per input.
+            score: In place of a weight: the cheapest point that keeps this score, from 0 to 1.
+
+        >>> study.router("vote", k=5, cost_weight=0.3)
+        KNNRouter(k=5, cost_weight=0.3, rule='vote', encoder='minilm-int8')
         """
         return self._comparison.router(self._working.find(name, k, cost_weight, budget, score))
 
@@ -103,42 +128,77 @@ class Study:
         budget: float | None = None,
         score: float | None = None,
     ) -> "Study":
-        """Move the working point, as the explorer does. The arguments are those of `router`."""
+        """Move the working point, and return this study. The arguments are those of `router`.
+
+        >>> study.choose(cost_weight=0.3).router().cost_weight
+        0.3
+        """
         self._working.move(self._working.find(name, k, cost_weight, budget, score))
         return self
 
-    def versus(self, name: str, other: str) -> Duel:
-        """Two routers' paired difference, and the inputs on which they disagree."""
-        return duel(self._comparison, self._working.find(name), self._working.find(other).setting)
+    def versus(self, name: str, other: str) -> WordedDifference:
+        """Return two routers' paired difference, and the inputs on which they disagree.
+
+        >>> list(study.versus("blend", "knn").disagreements.columns)
+        ['input', 'blend', 'blend score', 'knn', 'knn score']
+        """
+        point, other_setting = self._working.find(name), self._working.find(other).setting
+        return WordedDifference(**vars(compare_routers(self._comparison, point, other_setting)))
 
     def footprint(self) -> pd.DataFrame:
-        """Each exportable router's median time for a decision, and the memory that it needs."""
+        """Return each exportable router's median time for a decision, and the memory it needs.
+
+        >>> list(study.footprint().columns)
+        ['milliseconds', 'megabytes']
+        """
         texts = self.experiment.texts[:: max(1, len(self.experiment) // 20)].tolist()
         routers = {name: self.router(name) for name in self._comparison.candidates}
-        measured = {name: footprint(each, texts) for name, each in routers.items() if each.kind}
+        measured = {
+            name: measure_footprint(each, texts) for name, each in routers.items() if kind_of(each)
+        }
         return pd.DataFrame.from_dict(measured, orient="index")
 
     def test(self, other: Experiment) -> pd.DataFrame:
-        """The router as one more model on another experiment, less the inputs it has seen."""
+        """Return a table of the router and the fixed models on another experiment's new inputs.
+
+        >>> rows = rl.load_example().to_frame()
+        >>> is_later = rows["id"].str.endswith("7")
+        >>> earlier = rl.compare(rl.load_experiment(rows[~is_later]))
+        >>> list(earlier.test(rl.load_experiment(rows[is_later]))["model"])
+        ['router', 'SmolLM2-135M', 'SmolLM2-360M', 'SmolLM2-1.7B']
+        """
         check_experiment(other)
         return scoreboard(self.router(), self.experiment, other)
 
     def chart(self) -> "alt.LayerChart":
-        """Score against cost, as an Altair chart to restyle or save."""
-        from routerlab.lab.tradeoff import tradeoff_chart
+        """Return score against cost, as an Altair chart to restyle or save.
+
+        >>> study.chart().properties(width=400).save("tradeoff.svg")
+        """
+        from routerlab.lab.charts.tradeoff import tradeoff_chart
 
         return tradeoff_chart(self._comparison, self._working.point)
 
     def explore(
         self, folder: str | os.PathLike[str] = "router", endpoints: Endpoints | None = None
     ) -> "Explorer":
-        """The interactive view. It moves the working point, and its button exports to `folder`."""
-        from routerlab.lab.explorer import Explorer
+        """Return the interactive view, which moves the working point.
+
+        Its button exports that point. The arguments are those of `export`.
+
+        >>> study.explore("router")
+        Run this cell in JupyterLab for the live view.
+        """
+        from routerlab.lab.explorer.widget import Explorer
 
         return Explorer(self._working, export=lambda: str(self.export(folder, endpoints).export))
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write the verdict, chart and tables as one page that opens with no network."""
+        """Write the verdict, chart and tables as one page that opens with no network.
+
+        >>> study.report("report.html").name
+        'report.html'
+        """
         from routerlab.lab.report import write_report
 
         return write_report(self._working, Path(path).expanduser())
@@ -152,10 +212,15 @@ class Study:
     ) -> "Exported":
         """Save the working point for `python -m routerlab.serve`.
 
-        `endpoints` maps each model to a base URL, or to a mapping of route keys. After `collect`
-        it is not needed. Otherwise a model left out is found through an environment variable,
-        which the result names. `with_encoder` copies the encoder in, so that the folder serves on
-        a machine with no network.
+        Args:
+            folder: A new folder, or an earlier export, whose routerlab.yaml keeps your edits.
+            endpoints: For each model, a base URL or a mapping of route keys. After `collect` it is
+                not needed. Otherwise a model that is left out is found through an environment
+                variable, which the result names.
+            with_encoder: Copy the encoder in, so that the folder serves with no network.
+
+        >>> study.export("router", {"SmolLM2-135M": "http://localhost:8000/v1"})
+        Route. ...
         """
         return Exported(
             self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)
@@ -164,7 +229,14 @@ class Study:
     def serve(self, endpoints: Endpoints | None = None, port: int = 0, **settings: Any) -> "Server":
         """Serve the working point from this process, until `.stop()` or the end of a `with`.
 
-        `settings` are keys of the config. No records are kept unless `records=` names a file.
+        Args:
+            endpoints: As for `export`.
+            port: On loopback; 0 picks a free one.
+            settings: Keys of the config. No records are kept unless `records=` names a file.
+
+        >>> with study.serve() as server:
+        ...     print(server.url)
+        http://127.0.0.1:.../v1
         """
         from routerlab.serve.background import serve_in_background
 

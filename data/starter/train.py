@@ -10,8 +10,8 @@ from pathlib import Path
 from examples import requests
 
 from routerlab.kev import Kev
-from routerlab.kev.checkpoint import STARTER
-from routerlab.kev.hub import ADAPTER, ADAPTER_CONFIG, HEAD
+from routerlab.kev.model.checkpoint import STARTER
+from routerlab.kev.model.hub import ADAPTER, ADAPTER_CONFIG, HEAD
 
 BASE = "HuggingFaceTB/SmolLM2-135M@93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 

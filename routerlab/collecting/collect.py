@@ -17,11 +17,11 @@ from routerlab.collecting.scoring import (
     by_reference,
 )
 from routerlab.errors import RouterlabError
-from routerlab.experiment.build import MIN_INPUTS, MIN_MODELS, build_experiment
-from routerlab.experiment.columns import Columns
-from routerlab.experiment.failures import Errors, check_errors
 from routerlab.experiment.grid import ROUTER, Experiment
-from routerlab.experiment.table import listed
+from routerlab.experiment.loading.build import MIN_INPUTS, MIN_MODELS, build_experiment
+from routerlab.experiment.loading.columns import Columns
+from routerlab.experiment.loading.failures import Errors, check_errors
+from routerlab.experiment.loading.table import listed
 from routerlab.providers.model import check_request_fields
 from routerlab.wire.values import Json
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from routerlab.collecting.models import Messages
 from routerlab.errors import RouterlabError
-from routerlab.experiment.columns import Columns, check_columns, recognise, require
-from routerlab.experiment.inputs import as_labels, as_text, read_inputs
-from routerlab.experiment.readers import Reading, read
-from routerlab.experiment.table import Table
+from routerlab.experiment.loading.columns import Columns, check_columns, recognise, require
+from routerlab.experiment.loading.inputs import as_labels, as_text, read_inputs
+from routerlab.experiment.loading.readers import Reading, read
+from routerlab.experiment.loading.table import Table
 from routerlab.wire.detect import Prompt, read_prompt
 
 ROLES = ("input", "id", "group", "reference", "system")

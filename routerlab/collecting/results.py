@@ -8,9 +8,9 @@ import pandas as pd
 from routerlab.collecting.caller import PlannedCall
 from routerlab.collecting.prompts import Item
 from routerlab.collecting.store import StoredCall, complete_usage
-from routerlab.experiment.costs import REPORTED
-from routerlab.experiment.match import FIRST
-from routerlab.experiment.numbers import NUMBERS, TOKENS
+from routerlab.experiment.loading.costs import REPORTED
+from routerlab.experiment.loading.match import FIRST
+from routerlab.experiment.loading.numbers import NUMBERS, TOKENS
 from routerlab.providers.prices import billed_cost, estimated_cost
 
 BILLED = "billed_cost"

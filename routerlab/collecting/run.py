@@ -15,7 +15,7 @@ from routerlab.collecting.prompts import Item
 from routerlab.collecting.results import billing_notes, result_row, results_table
 from routerlab.collecting.scoring import ScoreFunction, checked_score, references
 from routerlab.errors import RouterlabError
-from routerlab.experiment.failures import stop_notes
+from routerlab.experiment.loading.failures import stop_notes
 from routerlab.wire.reply import Reply
 
 MAX_UNREADABLE_AT_FIRST = 8  # answers, after which a judge that gave no readable one is given up

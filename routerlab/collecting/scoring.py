@@ -12,8 +12,8 @@ import numpy as np
 
 from routerlab.collecting.rules import RULES, is_one_number, matches
 from routerlab.errors import RouterlabError
-from routerlab.experiment.inputs import as_text
-from routerlab.experiment.table import listed, quoted
+from routerlab.experiment.loading.inputs import as_text
+from routerlab.experiment.loading.table import listed, quoted
 
 # From a reply and its input's row to a score from 0 to 1, or None for unrated.
 ScoreFunction: TypeAlias = Callable[[str, dict[str, Any]], float | bool | None]

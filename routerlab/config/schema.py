@@ -18,6 +18,8 @@ from routerlab.providers.model import AnyPrice, Model, Target, Url
 from routerlab.providers.settings import Amount, Settings, Share, Variable
 from routerlab.urls import web_url
 
+MANIFEST = "router.json"  # in the folder of a trained router
+
 
 def _records(value: object) -> object:
     with contextlib.suppress(pydantic.ValidationError):  # "off" and "no" are not paths
@@ -105,11 +107,7 @@ class Config(Settings):
     @property
     def manifest(self) -> Path | None:
         """The file that changes with every export of another router."""
-        if not self.router:
-            return None
-        from routerlab.config.saved import MANIFEST
-
-        return self.router / MANIFEST
+        return self.router / MANIFEST if self.router else None
 
     @cached_property
     def trained(self) -> str:

@@ -1,61 +1,57 @@
 """Every router measured on one experiment, and a working point chosen by nested validation."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from routerlab.arrays import Floats
 from routerlab.evaluation.bootstrap import Interval
-from routerlab.evaluation.figures import Figures, measure
-from routerlab.evaluation.folds import Candidate, HeldOut, Setting, assign_folds
-from routerlab.evaluation.lift import Results
-from routerlab.evaluation.nested import validate
+from routerlab.evaluation.candidate import Candidate, RouterSetting
+from routerlab.evaluation.evaluator import Evaluator, weight_grid
+from routerlab.evaluation.figures import Figures, measure_figures
+from routerlab.evaluation.folds import HeldOutForecast, assign_folds
+from routerlab.evaluation.lift import Outcomes
+from routerlab.evaluation.nested import validate_nested
 from routerlab.evaluation.selection import Point, choose_point
-from routerlab.evaluation.trial import Trial, weight_grid
 from routerlab.experiment import Experiment
 from routerlab.experiment.near_duplicates import group_near_duplicates
-from routerlab.routers.base import Router
+from routerlab.routers.base import Router, fitted_state, make_learner, with_state
 from routerlab.routers.forecast import Forecast
-from routerlab.routers.policy import Estimates, Floats
+from routerlab.routers.policy import Estimates, Policy
 
 
 class Comparison:
-    """The first of `routers` is the default one. They are fitted in place."""
+    """All that was measured for some routers on one experiment. The first router is the default.
 
-    def __init__(self, experiment: Experiment, routers: Mapping[str, Router[Any]]) -> None:
-        encoders = [router.needed_encoder for router in routers.values()]
+    Attributes:
+        experiment: The one given, with near-duplicates joined into groups.
+        notes: What loading did, and how many near-duplicates there are.
+        held_out: For each router and K, a forecast for every input that was made without it.
+        weights: The cost weights of every curve, from 0 up.
+        point: The recommended point.
+        nested: How a recommendation made this way does on inputs that it has not seen.
+    """
+
+    def __init__(self, experiment: Experiment, routers: Mapping[str, Router]) -> None:
+        encoders = [make_learner(router).encoder_name for router in routers.values()]
         experiment, duplicate_notes = group_near_duplicates(experiment, encoders)
         self.notes = experiment.notes + duplicate_notes
-        self.experiment, self.trial = experiment, Trial(experiment)
-        fold = assign_folds(experiment)
-        self.candidates = {
-            name: Candidate(name, router, experiment, fold) for name, router in routers.items()
-        }
-        default = next(iter(routers))
-        usual, grid = Setting(default, routers[default].k), weight_grid(experiment)
-        self.nested = validate(list(self.candidates.values()), usual, grid)
+        self.experiment, self.evaluator = experiment, Evaluator(experiment)
+        folds = assign_folds(experiment)
+        candidates = [Candidate(name, each, experiment, folds) for name, each in routers.items()]
+        self.candidates = {candidate.name: candidate for candidate in candidates}
+        all_weights = weight_grid(experiment)
+        self.nested = validate_nested(candidates, all_weights)
         # Leave-one-out for routers with a K, for which it is exact, and folds for the rest.
-        self.held_out: dict[Setting, HeldOut] = {}
+        self.held_out: dict[RouterSetting, HeldOutForecast] = {}
         for name, candidate in self.candidates.items():
-            by_folds = self.nested.by_folds.get(name)
-            self.held_out |= {Setting(name): by_folds} if by_folds else candidate.left_out
-        self.weights = self._useful(grid)
-        self.point = choose_point(self.trial, self.held_out, usual, self.weights)
-
-    def _useful(self, grid: Floats) -> Floats:
-        """The grid, less the heaviest weights, at which no router changes its mind any more."""
-        last = 0
-        for held in self.held_out.values():
-            final = held.choose(grid[-1:])
-            differing = (
-                position
-                for position in range(len(grid) - 2, last - 1, -1)
-                if (held.choose([grid[position]]) != final).any()
-            )
-            last = next(differing, last - 1) + 1
-        return grid[: last + 1]
+            by_folds = self.nested.by_router.get(name)
+            self.held_out |= {RouterSetting(name): by_folds} if by_folds else candidate.left_out
+        self.weights = self._drop_idle_weights(all_weights)
+        self.point = choose_point(self.evaluator, self.held_out, candidates[0], self.weights)
 
     @cached_property
     def default_points(self) -> dict[str, Point]:
@@ -65,64 +61,86 @@ class Comparison:
             if name == self.point.setting.name:
                 points[name] = self.point
                 continue
-            own = {s: held for s, held in self.held_out.items() if s.name == name}
-            usual = Setting(name, candidate.router.k)
-            points[name] = choose_point(self.trial, own, usual, self.weights)
+            own = {setting: each for setting, each in self.held_out.items() if setting.name == name}
+            points[name] = choose_point(self.evaluator, own, candidate, self.weights)
         return points
 
-    def router(self, point: Point) -> Router[Any]:
+    @cached_property
+    def point_cost(self) -> float:
+        """What the recommended point costs per input. Lift is averaged at least that far."""
+        return float(self.evaluator.means(self.nested.choices).cost)
+
+    @cached_property
+    def oracle(self) -> HeldOutForecast:
+        """The forecast of a router that knew every result."""
+        truth = Estimates(self.experiment.score, self.experiment.cost)
+        forecast = Forecast(policy=Policy.learn(self.experiment), estimates=truth)
+        return HeldOutForecast.whole(forecast)
+
+    @cached_property
+    def oracle_curve(self) -> Outcomes:
+        """The oracle's mean score and cost at each weight."""
+        return self.evaluator.means(self.oracle.choose(self.weights))
+
+    @cached_property
+    def nested_curve(self) -> Outcomes:
+        """The mean score and cost at each weight of the router that nested validation chose."""
+        return self.evaluator.means(self.nested.forecast.choose(self.weights))
+
+    @cached_property
+    def curve(self) -> pd.DataFrame:
+        """Score and cost with their intervals: a row for each router, K and weight."""
+        return pd.concat([self._curve_of(setting) for setting in self.held_out], ignore_index=True)
+
+    def router(self, point: Point) -> Router:
+        """Return the fitted router at a point, with its rows of the curve."""
         name, k = point.setting
         router = self.candidates[name].router.at(k=k, cost_weight=point.cost_weight)
         rows = self.curve[self.curve["router"] == name].to_dict("list")
-        router.measured = {str(column): values for column, values in rows.items()}
-        return router
+        columns = {str(column): values for column, values in rows.items()}
+        return with_state(router, replace(fitted_state(router), curve=columns))
 
-    def _as_fitted(self, setting: Setting) -> HeldOut:
-        """What the router that would be exported does, as nearly as can be told.
+    def figures(self, point: Point) -> Figures:
+        """Return a point's figures, which for the recommended one come from nested validation."""
+        setting, weights = point.setting, [point.cost_weight]
+        is_recommended = point == self.point
+        held_out = self.nested.choices if is_recommended else self.held_out[setting].choose(weights)
+        as_exported = self._as_exported(setting).choose(weights)
+        return measure_figures(self.evaluator, np.vstack([held_out, as_exported]))
+
+    def lift(self, forecast: HeldOutForecast, max_budget: float = np.inf) -> Interval:
+        """Return a forecast's score above the random mix, averaged over budgets."""
+        choices = forecast.choose(self.weights)
+        draws = self.evaluator.lift_draws(choices, self.point_cost, max_budget)
+        return self.evaluator.bootstrap.score_difference(draws)
+
+    def _drop_idle_weights(self, weights: Floats) -> Floats:
+        """Return the weights without the heaviest, at which no router's choices change any more."""
+        last_needed = 0
+        for forecast in self.held_out.values():
+            final_choices = forecast.choose(weights[-1:])
+            for index in reversed(range(last_needed, len(weights) - 1)):
+                if (forecast.choose([weights[index]]) != final_choices).any():
+                    last_needed = index + 1
+                    break
+        return weights[: last_needed + 1]
+
+    def _as_exported(self, setting: RouterSetting) -> HeldOutForecast:
+        """Return what the router fitted on all inputs does, as nearly as can be told.
 
         One fitted on four fifths of the inputs can spend differently, so intervals span both.
         """
         return self.candidates[setting.name].left_out.get(setting, self.held_out[setting])
 
-    def figures(self, point: Point) -> Figures:
-        setting, weights = point.setting, [point.cost_weight]
-        held_out = (
-            self.nested.point if point == self.point else self.held_out[setting].choose(weights)
-        )
-        return measure(self.trial, np.vstack([held_out, self._as_fitted(setting).choose(weights)]))
-
-    @cached_property
-    def reach(self) -> float:
-        """What the chosen point costs. Lift is averaged at least that far."""
-        return float(self.trial.means(self.nested.point).cost)
-
-    def lift(self, held_out: HeldOut, ceiling: float = np.inf) -> Interval:
-        draws = self.trial.lift_draws(held_out.choose(self.weights), self.reach, ceiling)
-        return self.trial.bootstrap.interval(draws, -1, 1)
-
-    @cached_property
-    def oracle(self) -> HeldOut:
-        """A router that knew every result."""
-        policy = self.candidates[self.point.setting.name].router.policy
-        truth = Estimates(self.experiment.score, self.experiment.cost)
-        return HeldOut.whole(Forecast(policy=policy, estimates=truth))
-
-    @cached_property
-    def oracle_curve(self) -> Results:
-        return self.trial.means(self.oracle.choose(self.weights))
-
-    @cached_property
-    def curve(self) -> pd.DataFrame:
-        frames = []
-        for setting in self.held_out:
-            weighted = self.candidates[setting.name].router.weighted
-            weights = self.weights if weighted else self.weights[:1]
-            columns = {"router": setting.name, "k": setting.k, "cost_weight": weights}
-            distinct = dict.fromkeys([self.held_out[setting], self._as_fitted(setting)])
-            bounds = np.array([self.trial.bounds(held.choose(weights)) for held in distinct])
-            for what, (value, low, high) in zip(
-                Results._fields, bounds.transpose(1, 2, 0, 3), strict=True
-            ):
-                columns |= {what: value[0], f"{what}_low": low.min(0), f"{what}_high": high.max(0)}
-            frames.append(pd.DataFrame(columns).astype({"k": "Int64"}))
-        return pd.concat(frames, ignore_index=True)
+    def _curve_of(self, setting: RouterSetting) -> pd.DataFrame:
+        has_curve = self.candidates[setting.name].learner.has_curve
+        weights = self.weights if has_curve else self.weights[:1]
+        forecasts = dict.fromkeys([self.held_out[setting], self._as_exported(setting)])
+        bounds = [self.evaluator.bounds(forecast.choose(weights)) for forecast in forecasts]
+        columns = {"router": setting.name, "k": setting.k, "cost_weight": weights}
+        for name in Outcomes._fields:
+            # Each of these has shape (forecasts, weights).
+            values, lows, highs = np.stack([getattr(each, name) for each in bounds], axis=1)
+            columns[name] = values[0]
+            columns[f"{name}_low"], columns[f"{name}_high"] = lows.min(axis=0), highs.max(axis=0)
+        return pd.DataFrame(columns).astype({"k": "Int64"})

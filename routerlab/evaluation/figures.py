@@ -1,21 +1,22 @@
 """What one working point scores and costs, beside the fixed models and their random mix."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from routerlab.arrays import Indices
 from routerlab.evaluation.bootstrap import Interval
-from routerlab.evaluation.lift import Mix
-from routerlab.evaluation.trial import Trial, cost_extremes
-from routerlab.routers.policy import Positions
+from routerlab.evaluation.evaluator import Evaluator, cost_extremes
+from routerlab.evaluation.lift import RandomMix
 
-MARGIN = 0.02  # the loss in score that "matches" rules out
+MATCH_MARGIN = 0.02  # the loss in score that "matches" rules out
 WANTED_HALF_WIDTH = 0.03
 
 
 @dataclass(frozen=True)
-class Versus:
+class ModelDifference:
     """Paired differences from one fixed model."""
 
     model: str
@@ -25,67 +26,79 @@ class Versus:
 
     @property
     def separated(self) -> bool:
+        """Whether the score is shown to differ from that model's."""
         return self.score.low > 0 or self.score.high < 0
 
     @property
     def matches(self) -> bool:
-        return self.score.low >= -MARGIN
+        """Whether a loss of more than `MATCH_MARGIN` against that model is ruled out."""
+        return self.score.low >= -MATCH_MARGIN
 
 
 @dataclass(frozen=True)
 class Figures:
+    """One point's mean score and cost per input, and how they stand against the alternatives."""
+
     score: Interval
     cost: Interval
-    best: Versus
-    cheapest: Versus
+    best: ModelDifference
+    cheapest: ModelDifference
     above_mix: Interval  # score above the best random mix of the same cost
-    shares: dict[str, float]
+    shares: dict[str, float]  # of the inputs, by model
     more_inputs: int  # to bring the score's interval to WANTED_HALF_WIDTH either way
 
 
-def measure(trial: Trial, choices: Positions) -> Figures:
-    """`choices` is measurements x inputs. The first gives the values, and intervals span all."""
-    models, bootstrap = trial.experiment.models, trial.bootstrap
-    score, cost = (_spanning(*map(Interval._make, b.T.tolist())) for b in trial.bounds(choices))
-    draws = trial.draws(trial.results(choices))
-    mixed = list(map(Mix.within, trial.mix_draws, draws.cost.T))
-    shares = np.bincount(choices[0], minlength=len(models)) / choices.shape[1]
+def measure_figures(evaluator: Evaluator, choices: Indices) -> Figures:
+    """Return the figures of one point.
+
+    Args:
+        choices: Several measurements of the point, in shape (measurements, inputs). The first gives
+            the values, and each interval spans them all.
+    """
+    experiment, bounds = evaluator.experiment, evaluator.bounds(choices)
+    score = _span(Interval(*each) for each in bounds.score.T.tolist())
+    cost = _span(Interval(*each) for each in bounds.cost.T.tolist())
+    draws = evaluator.draws(evaluator.outcomes(choices))
+    mix_score = np.transpose(list(map(RandomMix.within, evaluator.mix_draws, draws.cost.T)))
+    shares = np.bincount(choices[0], minlength=len(experiment.models)) / choices.shape[1]
     return Figures(
         score=score,
         cost=cost,
-        best=versus(trial, choices, trial.best),
-        cheapest=versus(trial, choices, 0),
-        above_mix=_spanning(
-            *(bootstrap.interval(gain, -1, 1) for gain in draws.score - np.transpose(mixed))
-        ),
-        shares=dict(zip(models, shares.tolist(), strict=True)),
-        more_inputs=more_inputs(len(trial.experiment), score.half_width, WANTED_HALF_WIDTH),
+        best=compare_with_model(evaluator, choices, evaluator.best_model),
+        cheapest=compare_with_model(evaluator, choices, 0),
+        above_mix=_span(map(evaluator.bootstrap.score_difference, draws.score - mix_score)),
+        shares=dict(zip(experiment.models, shares.tolist(), strict=True)),
+        more_inputs=more_inputs_needed(len(experiment), score.half_width, WANTED_HALF_WIDTH),
     )
 
 
-def versus(trial: Trial, choices: Positions, model: int) -> Versus:
-    results, fixed, bootstrap = trial.results(choices), trial.fixed_draws, trial.bootstrap
-    draws = trial.draws(results)
-    gains = [bootstrap.interval(score - fixed.score[model], -1, 1) for score in draws.score]
-    extra = results.cost - trial.experiment.cost[:, model]
-    extra_draws = draws.cost - fixed.cost[model]
-    unseen = cost_extremes(extra)
-    costs = map(bootstrap.interval, extra_draws, *unseen)
+def compare_with_model(evaluator: Evaluator, choices: Indices, model: int) -> ModelDifference:
+    """Return how these choices, in shape (measurements, inputs), differ from one fixed model."""
+    bootstrap, outcomes = evaluator.bootstrap, evaluator.outcomes(choices)
+    draws = evaluator.draws(outcomes)
+    model_score, model_cost = (values[model] for values in evaluator.fixed_draws)
+    score = _span(map(bootstrap.score_difference, draws.score - model_score))
+    extra_cost = draws.cost - model_cost
+    extra_extremes = cost_extremes(outcomes.cost - evaluator.experiment.cost[:, model])
+    cost = _span(map(bootstrap.interval, extra_cost, *extra_extremes))
     saving = None
-    if fixed.cost[model].all():
-        extremes = np.minimum(-unseen[::-1] / trial.fixed.cost[model], 1)
-        saving = _spanning(*map(bootstrap.interval, -extra_draws / fixed.cost[model], *extremes))
-    return Versus(trial.experiment.models[model], _spanning(*gains), _spanning(*costs), saving)
+    if model_cost.all():
+        # The highest extra cost is the lowest saving, and nothing saves more than everything.
+        saving_extremes = np.minimum(-extra_extremes[::-1] / evaluator.fixed.cost[model], 1)
+        saving = _span(map(bootstrap.interval, -extra_cost / model_cost, *saving_extremes))
+    return ModelDifference(evaluator.experiment.models[model], score, cost, saving)
 
 
-def more_inputs(inputs: int, half_width: float, wanted: float) -> int:
-    """About how many more inputs would narrow an interval that far, rounded up to two digits."""
-    if (more := round(inputs * ((half_width / wanted) ** 2 - 1), 6)) <= 0:
+def more_inputs_needed(inputs: int, half_width: float, wanted: float) -> int:
+    """Return about how many more inputs narrow an interval that far, rounded up to two digits."""
+    more = round(inputs * ((half_width / wanted) ** 2 - 1), 6)
+    if more <= 0:
         return 0
     step = 10 ** max(1, int(math.log10(more)) - 1)
     return int(math.ceil(more / step) * step)
 
 
-def _spanning(*intervals: Interval) -> Interval:
-    lows, highs = [i.low for i in intervals], [i.high for i in intervals]
-    return Interval(intervals[0].value, min(lows), max(highs))
+def _span(intervals: Iterable[Interval]) -> Interval:
+    """Return the first interval's value, with the lowest and the highest bound of them all."""
+    values, lows, highs = zip(*intervals, strict=True)
+    return Interval(values[0], min(lows), max(highs))

@@ -5,23 +5,24 @@ import re
 import numpy as np
 import pandas as pd
 
+from routerlab.evaluation.candidate import RouterSetting
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.folds import HeldOut, Setting
+from routerlab.evaluation.folds import HeldOutForecast
 from routerlab.evaluation.selection import Point
 from routerlab.experiment import Experiment
 from routerlab.progress import progress
 
-NOT_LABELS = r"id|input|model|score|cost|cost_source|latency|reply|error|\w+_tokens"
-MOST_LABEL_VALUES = 200
+RESULT_COLUMNS = r"id|input|model|score|cost|cost_source|latency|reply|error|\w+_tokens"
+MAX_LABEL_VALUES = 200
 NEAREST_SHOWN = 5
-SIZES = (1 / 8, 1 / 4, 1 / 2, 1)
+TRAINING_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 
 
-def outcomes(comparison: Comparison, point: Point) -> pd.DataFrame:
-    """For each input: where it went, and what that and the best fixed model got."""
-    experiment, best = comparison.experiment, comparison.trial.best
+def outcomes_by_input(comparison: Comparison, point: Point) -> pd.DataFrame:
+    """Return for each input where it went, and what that and the best fixed model got."""
+    experiment, best = comparison.experiment, comparison.evaluator.best_model
     choices = comparison.held_out[point.setting].choose([point.cost_weight])[0]
-    routed = comparison.trial.results(choices)
+    routed = comparison.evaluator.outcomes(choices)
     columns = {
         "input": experiment.texts,
         "model": np.array(experiment.models, object)[choices],
@@ -34,28 +35,29 @@ def outcomes(comparison: Comparison, point: Point) -> pd.DataFrame:
 
 
 def losses(comparison: Comparison, point: Point) -> pd.DataFrame:
-    """The inputs on which the best fixed model scored more: most lost and least saved first."""
-    table = outcomes(comparison, point)
+    """Return the inputs on which the best fixed model scored more, the worst loss first."""
+    table = outcomes_by_input(comparison, point)
     table["lost"] = table["fixed_score"] - table["score"]
     table["saved"] = table["fixed_cost"] - table["cost"]
     return table[table["lost"] > 0].sort_values(["lost", "saved"], ascending=[False, True])
 
 
-def labels(experiment: Experiment) -> pd.DataFrame:
-    """The extra columns that sort the inputs into a few kinds, such as task or language."""
+def label_columns(experiment: Experiment) -> pd.DataFrame:
+    """Return the extra columns that sort the inputs into a few kinds, such as task or language."""
     rows = experiment.rows
     extra = rows.drop(
-        columns=[name for name in rows if re.fullmatch(NOT_LABELS, str(name))]
+        columns=[name for name in rows if re.fullmatch(RESULT_COLUMNS, str(name))]
     ).astype("str")
     by_input = extra.groupby(rows["id"])
     table = by_input.first().reindex(experiment.ids).fillna("(none)")
-    few = table.nunique().between(2, min(MOST_LABEL_VALUES, len(experiment) // 2))
-    return table.loc[:, few & (by_input.nunique().max() <= 1)]
+    has_few_values = table.nunique().between(2, min(MAX_LABEL_VALUES, len(experiment) // 2))
+    is_same_for_all_models = by_input.nunique().max() <= 1
+    return table.loc[:, has_few_values & is_same_for_all_models]
 
 
 def breakdown(comparison: Comparison, point: Point, label: "pd.Series[str]") -> pd.DataFrame:
-    """Mean results, and the most used model, for each value of one of `labels`."""
-    kinds = outcomes(comparison, point).groupby(label)
+    """Return mean results, and the most used model, for each value of one of `label_columns`."""
+    kinds = outcomes_by_input(comparison, point).groupby(label)
     table = kinds[["score", "fixed_score", "cost", "fixed_cost"]].mean()
     shares = kinds["model"].value_counts(normalize=True).unstack()
     table = table.assign(inputs=kinds.size(), model=shares.idxmax(axis=1), share=shares.max(axis=1))
@@ -65,7 +67,7 @@ def breakdown(comparison: Comparison, point: Point, label: "pd.Series[str]") -> 
 def nearest_inputs(
     experiment: Experiment, neighbours: tuple[tuple[int, float], ...]
 ) -> list[tuple[str, float, list[float]]]:
-    """The text, similarity and each model's score for a decision's nearest training inputs."""
+    """Return the text, similarity and models' scores of a decision's nearest training inputs."""
     return [
         (experiment.texts[row], similarity, experiment.score[row].tolist())
         for row, similarity in neighbours[:NEAREST_SHOWN]
@@ -73,26 +75,26 @@ def nearest_inputs(
 
 
 def standings(comparison: Comparison) -> pd.DataFrame:
-    """The lift of each router at its default K."""
+    """Return the lift of each router at its default K."""
     settings = [point.setting for point in comparison.default_points.values()]
     rows = [(*setting, *comparison.lift(comparison.held_out[setting])) for setting in settings]
     table = pd.DataFrame(rows, columns=["router", "k", "lift", "lift_low", "lift_high"])
     return table.astype({"k": "Int64"})
 
 
-def learning_curve(comparison: Comparison, setting: Setting) -> pd.DataFrame:
-    """Lift with its interval, as the router is given more of the inputs to learn from."""
+def learning_curve(comparison: Comparison, setting: RouterSetting) -> pd.DataFrame:
+    """Return lift with its interval, as the router is given more of the inputs to learn from."""
     candidate = comparison.candidates[setting.name]
     groups = comparison.experiment.groups
     rank = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
     rows = []
-    for share in progress(SIZES, "Learning curve", len(SIZES)):
+    for share in progress(TRAINING_SHARES, "Learning curve", len(TRAINING_SHARES)):
         parts, sizes = [], []
-        for held in candidate.folds:
-            training = candidate.training([held])
+        for fold in candidate.folds:
+            training = candidate.training_rows([fold])
             training = training[rank[training] <= np.quantile(rank[training], share)]
-            router = candidate.fitted_on(training, setting.k)
-            parts.append(candidate.forecast(router, held))
+            predictor = candidate.fit_on(training, setting.k)
+            parts.append(candidate.forecast_fold(predictor, fold))
             sizes.append(len(training))
-        rows.append((round(np.mean(sizes)), *comparison.lift(HeldOut(parts))))
+        rows.append((round(np.mean(sizes)), *comparison.lift(HeldOutForecast(parts))))
     return pd.DataFrame(rows, columns=["inputs", "lift", "lift_low", "lift_high"])

@@ -6,41 +6,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routerlab.evaluation.folds import Candidate, HeldOut, Part, Setting
+from routerlab.arrays import Floats, Indices
+from routerlab.evaluation.candidate import Candidate
+from routerlab.evaluation.evaluator import Evaluator
+from routerlab.evaluation.folds import FoldForecast, HeldOutForecast
 from routerlab.evaluation.selection import choose_point
-from routerlab.evaluation.trial import Trial
-from routerlab.parallel import each
-from routerlab.routers.policy import Floats, Positions
+from routerlab.parallel import map_jobs
 
 
-class Nested(NamedTuple):
-    curve: HeldOut  # each fold routed by the setting that was chosen without it
-    point: Positions  # and at the weight that was
-    by_folds: Mapping[str, HeldOut]  # every router that has no K
+class NestedValidation(NamedTuple):
+    """What would have happened to each fold's inputs, had the study been run without them."""
+
+    forecast: HeldOutForecast  # by the router and K that were chosen without each fold
+    choices: Indices  # each input's model, at the cost weight that was chosen with them
+    by_router: Mapping[str, HeldOutForecast]  # plain cross-validation of each router with no K
 
 
-class _Fold(NamedTuple):
-    chosen: Part
+class _FoldResult(NamedTuple):
+    chosen: FoldForecast
     cost_weight: float
-    routers: dict[str, Part]
+    by_router: dict[str, FoldForecast]
 
 
-def validate(candidates: Sequence[Candidate], usual: Setting, weights: Floats) -> Nested:
-    work = partial(_validate_fold, candidates, usual, weights)
-    folds = list(each(work, candidates[0].folds, "Validating"))
-    point = np.empty(len(candidates[0].experiment), np.intp)
-    for (rows, forecast), weight, _ in folds:
-        point[rows] = forecast.choose(weight)
-    by_folds = {name: HeldOut([f.routers[name] for f in folds]) for name in folds[0].routers}
-    return Nested(HeldOut([fold.chosen for fold in folds]), point, by_folds)
+def validate_nested(candidates: Sequence[Candidate], weights: Floats) -> NestedValidation:
+    """Choose a point without each fold, and apply it there. The first candidate is the default."""
+    default = candidates[0]
+    validate_fold = partial(_validate_fold, candidates, weights)
+    results = list(map_jobs(validate_fold, default.folds, "Validating"))
+    choices = np.empty(len(default.experiment), np.intp)
+    for result in results:
+        choices[result.chosen.rows] = result.chosen.forecast.choose(result.cost_weight)
+    by_router = {
+        name: HeldOutForecast([result.by_router[name] for result in results])
+        for name in results[0].by_router
+    }
+    chosen = HeldOutForecast([result.chosen for result in results])
+    return NestedValidation(chosen, choices, by_router)
 
 
-def _validate_fold(
-    candidates: Sequence[Candidate], usual: Setting, weights: Floats, fold: int
-) -> _Fold:
+def _validate_fold(candidates: Sequence[Candidate], weights: Floats, fold: int) -> _FoldResult:
+    default = candidates[0]
     splits = {candidate.name: candidate.split(fold) for candidate in candidates}
-    inside = {setting: held for split in splits.values() for setting, held in split.inside.items()}
-    rest = candidates[0].experiment.take(candidates[0].training([fold]))
-    (name, k), weight = choose_point(Trial(rest), inside, usual, weights)
-    routers = {c.name: splits[c.name].outside() for c in candidates if c.router.k is None}
-    return _Fold(routers.get(name) or splits[name].outside(k), weight, routers)
+    inner = {setting: each for split in splits.values() for setting, each in split.inner.items()}
+    other_folds = default.experiment.take(default.training_rows([fold]))
+    (name, k), cost_weight = choose_point(Evaluator(other_folds), inner, default, weights)
+    by_router = {
+        candidate.name: splits[candidate.name].outer(None)
+        for candidate in candidates
+        if candidate.predictor.k is None
+    }
+    return _FoldResult(by_router.get(name) or splits[name].outer(k), cost_weight, by_router)

@@ -1,27 +1,27 @@
 """A fitted router on new inputs, as one more model beside the fixed ones."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.trial import Trial
+from routerlab.evaluation.evaluator import Evaluator
 from routerlab.experiment import Experiment
 from routerlab.experiment.links import connected, links_within
 from routerlab.experiment.near_duplicates import find_near_duplicates
-from routerlab.routers.base import Router
+from routerlab.routers.base import Router, make_learner
 from routerlab.text import RoutingText
 
 
-def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -> pd.DataFrame:
+def scoreboard(router: Router, trained_on: Experiment, other: Experiment) -> pd.DataFrame:
+    """Return a row for the router and for each model, on the inputs that it has not seen."""
     if absent := [model for model in router.models if model not in other.models]:
         raise RouterlabError(
             f"The router chooses among models that the new experiment lacks: {', '.join(absent)}. "
             "Add their results under the same names."
         )
-    new = _unseen(other, trained_on, router.needed_encoder)
+    new = _unseen(other, trained_on, make_learner(router).encoder_name)
     if not len(new):
         raise RouterlabError(
             "The router was trained on every input of this experiment, or on a near-duplicate or "
@@ -31,7 +31,7 @@ def scoreboard(router: Router[Any], trained_on: Experiment, other: Experiment) -
     routed = np.array([new.models.index(model) for model in router.predict(new.texts)])
     choices = np.vstack([routed, np.indices(new.score.T.shape)[0]])
     table = pd.DataFrame({"model": ["router", *new.models], "inputs": len(new)})
-    for name, bounds in Trial(new).bounds(choices)._asdict().items():
+    for name, bounds in Evaluator(new).bounds(choices)._asdict().items():
         table[[name, f"{name}_low", f"{name}_high"]] = bounds.T
     if "latency" in new.rows:
         latency = new.to_frame()["latency"].to_numpy().reshape(new.score.shape)

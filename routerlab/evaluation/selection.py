@@ -5,73 +5,84 @@ from typing import NamedTuple
 
 import numpy as np
 
+from routerlab.arrays import Floats
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.folds import HeldOut, Setting
-from routerlab.evaluation.lift import Results, lift
-from routerlab.evaluation.trial import Trial
-from routerlab.routers.knn import Vote
-from routerlab.routers.policy import TIE, Floats
+from routerlab.evaluation.candidate import Candidate, RouterSetting
+from routerlab.evaluation.evaluator import Evaluator
+from routerlab.evaluation.folds import HeldOutForecast
+from routerlab.evaluation.lift import Outcomes, lift
+from routerlab.routers.policy import TIE
 
-SCORE_TOLERANCE = 0.01
-# In half-widths of the paired interval. More than 1, as the challenger is the best of many.
-CLEARLY = 1.5
+SCORE_TOLERANCE = 0.01  # what the default point gives up against the top of its curve
+# The lead in lift that replaces the default router, in half-widths of the paired interval. It is
+# more than 1, as the challenger is the best of many.
+CLEAR_LEAD = 1.5
 
 
 class Point(NamedTuple):
-    setting: Setting
+    """One way to route: a router, its K if it has one, and a cost weight."""
+
+    setting: RouterSetting
     cost_weight: float
 
     def __str__(self) -> str:
         return f"{self.setting}, cost weight {self.cost_weight:g}"
 
 
-def cheapest_keeping(curve: Results, score: float) -> int:
-    """The position of the cheapest point that scores at least this."""
-    if not (enough := curve.score >= score - TIE).any():
+def cheapest_keeping(curve: Outcomes, score: float) -> int:
+    """Return the index of a curve's cheapest point that scores at least this."""
+    scores_enough = curve.score >= score - TIE
+    if not scores_enough.any():
         raise RouterlabError(
             f"No point of this router scores {score:g}; its best is {curve.score.max():.3f}. "
             "Ask for less, on the scale from 0 to 1."
         )
-    # Among equals the middle one, which is the least likely to sit at the edge of a step.
-    equals = np.flatnonzero(enough & (curve.cost <= curve.cost[enough].min() * (1 + TIE)))
+    lowest_cost = curve.cost[scores_enough].min()
+    equals = np.flatnonzero(scores_enough & (curve.cost <= lowest_cost * (1 + TIE)))
+    # The middle one is the least likely to sit at the edge of a step.
     return int(equals[(len(equals) - 1) // 2])
 
 
-def best_within(curve: Results, budget: float) -> int:
-    """The position of the best-scoring point that costs at most this per input."""
-    if not (affordable := curve.cost <= budget * (1 + TIE)).any():
+def best_within(curve: Outcomes, budget: float) -> int:
+    """Return the index of a curve's best-scoring point that costs at most this per input."""
+    is_affordable = curve.cost <= budget * (1 + TIE)
+    if not is_affordable.any():
         raise RouterlabError(
             f"No point of this router costs {budget:g} per input or less; its cheapest costs "
             f"{curve.cost.min():.3g}. Raise the budget."
         )
-    return cheapest_keeping(curve, curve.score[affordable].max())
-
-
-def default_position(curve: Results) -> int:
-    return cheapest_keeping(curve, curve.score.max() - SCORE_TOLERANCE)
+    return cheapest_keeping(curve, curve.score[is_affordable].max())
 
 
 def choose_point(
-    trial: Trial, measured: Mapping[Setting, HeldOut], usual: Setting, weights: Floats
+    evaluator: Evaluator,
+    forecasts: Mapping[RouterSetting, HeldOutForecast],
+    default: Candidate,
+    weights: Floats,
 ) -> Point:
-    """The usual setting unless another is clearly better, at its default weight."""
-    curves = {setting: trial.means(held.choose(weights)) for setting, held in measured.items()}
-    own = [setting for setting in measured if setting.name == usual.name]
-    if isinstance(measured[own[0]].parts[0][1], Vote):
-        usual = max(own, key=lambda setting: round(curves[setting].score[0], 9))
-        rivals = [setting for setting in measured if setting not in own]
+    """Return the default router's point, unless another setting is clearly better."""
+    curves = {setting: evaluator.means(each.choose(weights)) for setting, each in forecasts.items()}
+    own = [setting for setting in forecasts if setting.name == default.name]
+    if default.learner.picks_k_by_score:
+        incumbent = max(own, key=lambda setting: round(curves[setting].score[0], 9))
+        rivals = [setting for setting in forecasts if setting not in own]
     else:
-        usual = min(own, key=lambda setting: abs((setting.k or 0) - (usual.k or 0)))
-        rivals = list(measured)
+        default_k = default.predictor.k or 0
+        incumbent = min(own, key=lambda setting: abs((setting.k or 0) - default_k))
+        rivals = list(forecasts)
 
-    reach = curves[usual].cost[default_position(curves[usual])]
-    chosen = max([usual, *rivals], key=lambda setting: lift(curves[setting], trial.mix, reach))
-    if chosen != usual:
-        ours, theirs = (
-            trial.lift_draws(held.choose(weights), reach)
-            for held in (measured[usual], measured[chosen])
+    point_cost = curves[incumbent].cost[_default_index(curves[incumbent])]
+    chosen = max([incumbent, *rivals], key=lambda s: lift(curves[s], evaluator.mix, point_cost))
+    if chosen != incumbent:
+        incumbents_lift, challengers_lift = (
+            evaluator.lift_draws(forecasts[setting].choose(weights), point_cost)
+            for setting in (incumbent, chosen)
         )
-        gain = trial.bootstrap.interval(theirs - ours, -1, 1)
-        if gain.value <= CLEARLY * gain.half_width:
-            chosen = usual
-    return Point(chosen, float(weights[default_position(curves[chosen])]))
+        lead = evaluator.bootstrap.score_difference(challengers_lift - incumbents_lift)
+        if lead.value <= CLEAR_LEAD * lead.half_width:
+            chosen = incumbent
+    return Point(chosen, float(weights[_default_index(curves[chosen])]))
+
+
+def _default_index(curve: Outcomes) -> int:
+    return cheapest_keeping(curve, curve.score.max() - SCORE_TOLERANCE)

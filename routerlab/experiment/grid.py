@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from routerlab.experiment.costs import cost_notes
+from routerlab.experiment.loading.costs import cost_notes
 from routerlab.providers.prices import Prices
 
 # Starts the name of a column that holds the model that a router chose for each input.
@@ -68,6 +68,11 @@ class Experiment:
             source_notes=(),
         )
 
+    @property
+    def group_count(self) -> int:
+        """The number of groups, which is the number of inputs that are independent."""
+        return len(np.unique(self.groups))
+
     def shuffled_groups(self) -> NDArray[np.intp]:
         """Each input's group, numbered from 0 in a random order that is the same every time."""
         names, group = np.unique(self.groups, return_inverse=True)
@@ -81,7 +86,7 @@ class Experiment:
                 tokens; a mapping with those keys, `cache_read` and `cache_write`; `{"call": USD}`;
                 the name of a listed model, such as "openai/gpt-4o-mini"; "list"; or 0.
         """
-        from routerlab.experiment.build import repriced
+        from routerlab.experiment.loading.build import repriced
 
         return repriced(self, prices)
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.examples import Labelled, read_examples, set_aside
 from routerlab.kev.request import Json
+from routerlab.kev.training.examples import Labelled, read_examples, set_aside
 
 DEFAULT_CHECKPOINT = "jaredpalmer/kev-0.6b"
-MOST_CHARACTERS = 6000  # of a state, before any tokens are counted
+MAX_CHARACTERS = 6000  # of a state, before any tokens are counted
 
 
 class Kev(ABC):
@@ -53,8 +53,8 @@ class Kev(ABC):
             from routerlab.kev.remote import RemoteKev
 
             return RemoteKev(str(name), api_key_env, timeout, model)
-        from routerlab.kev.checkpoint import read_checkpoint
-        from routerlab.kev.local import LocalKev
+        from routerlab.kev.model.checkpoint import read_checkpoint
+        from routerlab.kev.model.local import LocalKev
 
         return LocalKev(read_checkpoint(os.fspath(name)), precision)
 
@@ -83,10 +83,10 @@ class Kev(ABC):
             development: Examples to fit the temperature on; by default a tenth of `examples`.
             learning_rate: By default 2e-4 from a base, and 2e-5 from a checkpoint.
         """
-        from routerlab.kev.checkpoint import read_checkpoint
-        from routerlab.kev.fresh import fresh_checkpoint
-        from routerlab.kev.learner import Schedule
-        from routerlab.kev.trainer import Training
+        from routerlab.kev.model.checkpoint import read_checkpoint
+        from routerlab.kev.training.fresh import fresh_checkpoint
+        from routerlab.kev.training.learner import Schedule
+        from routerlab.kev.training.trainer import Training
 
         if (base is None) == (checkpoint is None):
             raise RouterlabError("Give either base, a language model, or checkpoint, a kev.")
@@ -129,8 +129,8 @@ class Kev(ABC):
             from routerlab.kev.remote import RemoteKev
 
             return RemoteKev(**values)
-        from routerlab.kev.checkpoint import Checkpoint
-        from routerlab.kev.local import LocalKev
+        from routerlab.kev.model.checkpoint import Checkpoint
+        from routerlab.kev.model.local import LocalKev
 
         return LocalKev(Checkpoint.restore(values, arrays), values["precision"])
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.base import MOST_CHARACTERS, Kev
+from routerlab.kev.base import MAX_CHARACTERS, Kev
 from routerlab.kev.questions import COMPLEXITY
 from routerlab.kev.request import DEFAULT_MODEL, Json, Question, parse
 from routerlab.kev.retries import TransientError
@@ -97,7 +97,7 @@ class RemoteKev(Kev):
         return RouterlabError(message)
 
     def truncate(self, text: str) -> str:
-        return text[:MOST_CHARACTERS]  # its tokenizer is unknown
+        return text[:MAX_CHARACTERS]  # its tokenizer is unknown
 
     @functools.cached_property
     def fingerprint(self) -> str:

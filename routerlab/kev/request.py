@@ -9,8 +9,8 @@ from routerlab.errors import RouterlabError
 Json: TypeAlias = Mapping[str, Any]
 
 DEFAULT_MODEL = "kev-latest"
-MOST_OPTIONS = 255
-MOST_DEPTH = 32
+MAX_OPTIONS = 255
+MAX_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ def _question(name: str, question: Any) -> Question:
             f'The question {name!r} needs a "type" with "criteria" to match: "choice" with a dict, '
             '"score" with a list, or "noul" with none or a dict.'
         )
-    if not 1 <= len(options) <= MOST_OPTIONS:
+    if not 1 <= len(options) <= MAX_OPTIONS:
         raise RouterlabError(
-            f"The question {name!r} has {len(options)} options. Give 1 to {MOST_OPTIONS}."
+            f"The question {name!r} has {len(options)} options. Give 1 to {MAX_OPTIONS}."
         )
     return Question(kind, flatten(fields.get("instructions")), options)
 
@@ -87,8 +87,8 @@ def _option(name: str, description: object) -> str:
 
 def flatten(value: object, depth: int = 0) -> str:
     """Any JSON value as the text that kev reads."""
-    if depth > MOST_DEPTH:
-        raise RouterlabError(f"The request is nested over {MOST_DEPTH} levels deep. Flatten it.")
+    if depth > MAX_DEPTH:
+        raise RouterlabError(f"The request is nested over {MAX_DEPTH} levels deep. Flatten it.")
     indent = "  " * depth
     if isinstance(value, Mapping):
         return "\n".join(

@@ -9,11 +9,12 @@ import pandas as pd
 import vl_convert
 from markupsafe import Markup
 
-from routerlab.evaluation import insights, wording
+from routerlab.evaluation import insights
 from routerlab.evaluation.figures import WANTED_HALF_WIDTH
-from routerlab.evaluation.verdict import Verdict
-from routerlab.evaluation.working_point import WorkingPoint
-from routerlab.lab.learning import learning_chart
+from routerlab.lab import wording
+from routerlab.lab.charts.learning import learning_chart
+from routerlab.lab.verdict import Verdict
+from routerlab.lab.working_point import WorkingPoint
 
 ROWS_SHOWN = 12
 EXCERPT = 240
@@ -98,4 +99,4 @@ def learning(working: WorkingPoint) -> Markup:
 
 
 def _best(working: WorkingPoint) -> str:
-    return working.comparison.experiment.models[working.comparison.trial.best]
+    return working.comparison.experiment.models[working.comparison.evaluator.best_model]

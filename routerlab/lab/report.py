@@ -3,23 +3,23 @@
 from pathlib import Path
 
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.insights import labels
-from routerlab.evaluation.working_point import WorkingPoint
+from routerlab.evaluation.insights import label_columns
 from routerlab.lab import pages
-from routerlab.lab.tradeoff import tradeoff_chart
+from routerlab.lab.charts.tradeoff import tradeoff_chart
+from routerlab.lab.working_point import WorkingPoint
 
 
 def write_report(working: WorkingPoint, path: Path) -> Path:
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise RouterlabError(f"The report would overwrite {path}. Give a name that ends in .html.")
     comparison = working.comparison
-    kinds = labels(comparison.experiment)
+    kinds = label_columns(comparison.experiment)
     sections = [
         ("Routers", pages.standings(working)),
         *((f"By {name}", pages.breakdown(working, kinds[name])) for name in kinds),
         ("Losses", pages.losses(working)),
     ]
-    if not comparison.candidates[working.point.setting.name].router.costly:
+    if not comparison.candidates[working.point.setting.name].learner.is_slow:
         sections.append(("More data", pages.learning(working)))
     html = pages.TEMPLATES.get_template("report.html").render(
         style=pages.STYLE,

@@ -4,9 +4,9 @@ import altair as alt
 import vl_convert
 from IPython.display import display
 
-from routerlab.evaluation.working_point import WorkingPoint
 from routerlab.lab import pages
-from routerlab.lab.tradeoff import tradeoff_chart
+from routerlab.lab.charts.tradeoff import tradeoff_chart
+from routerlab.lab.working_point import WorkingPoint
 
 VEGA_LITE = "application/vnd.vegalite.v5+json"  # which JupyterLab draws itself
 PICTURE_SCALE = 2

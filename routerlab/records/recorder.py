@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 EVERY_S = 0.25
 FORGET_EVERY_S = 3600
-MOST_BYTES = 2**26  # of rows that wait for a disk that is full or locked
+MAX_BYTES = 2**26  # of rows that wait for a disk that is full or locked
 BYTES_A_ROW = 500
 
 
@@ -48,7 +48,7 @@ class Recorder:
         """One request's rows, which are written together or not at all. `text` is its prompt."""
         size = BYTES_A_ROW * len(rows) + len(text or "")
         with self._lock:
-            if self._bytes + size > MOST_BYTES:
+            if self._bytes + size > MAX_BYTES:
                 self._dropped()
             else:
                 self._waiting.append(rows)

@@ -1,1 +1,1 @@
-"""From a text to estimates to a model: one router a module, one policy for all."""
+"""From a text to a model. Each router has a module, and `contract` says what one must provide."""

@@ -1,18 +1,19 @@
-"""What every router shares. A router adds how it describes a text, learns and forecasts."""
+"""The router that users hold: its options, and what it has learned once it is fitted."""
 
 import copy
-import math
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
+from routerlab.routers.arguments import check_amount, check_experiment, check_prompt, list_prompts
+from routerlab.routers.contract import Learner, Predictor
 from routerlab.routers.forecast import Decision, Forecast
-from routerlab.routers.policy import Estimates, Policy
+from routerlab.routers.policy import Estimates
 from routerlab.text import Prompt, RoutingText
 
 if TYPE_CHECKING:
@@ -20,168 +21,165 @@ if TYPE_CHECKING:
 
     from routerlab.experiment import Experiment
 
-# What a router computes from each text alone. It has a length, and takes an array of positions
-# as an index, so a comparison describes every text once however many folds it fits.
-Features = TypeVar("Features")
+AnyRouter = TypeVar("AnyRouter", bound="Router")
 
 
-class Router(ABC, Generic[Features]):
-    kind: ClassVar[str] = ""  # its name in an export
-    weighted: bool = True  # False if it chooses directly, and so is one point instead of a curve
-    costly: bool = False  # True if fitting takes minutes, so that it is fitted only once a fold
-    k: int | None = None  # the number of neighbours, for routers that are swept over it
+@dataclass(frozen=True, eq=False)
+class FittedState:
+    """All that a fitted router knows, apart from its options."""
+
+    predictor: Predictor[Any]
+    text: RoutingText = field(default_factory=RoutingText)
+    # The addresses and prices of its experiment's models, for an export.
+    endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    curve: Mapping[str, list[Any]] = field(default_factory=dict)  # the columns of `Router.curve`
+
+    def extract_features(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Any:
+        """Return the features of each prompt's routing text."""
+        texts = [self.text(check_prompt(prompt)) for prompt in prompts]
+        return self.predictor.learner.extract_features(texts, cache=cache)
+
+    def forecast(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Forecast:
+        """Return the forecast for these prompts, from which a choice follows at any cost weight."""
+        return self.predictor.forecast(self.extract_features(prompts, cache=cache))
+
+
+class Router(ABC):
+    """Chooses a model for each request. `BlendRouter`, `KNNRouter` and `KevRouter` are routers.
+
+    A subclass keeps each argument of its constructor in an attribute of the same name, and writes
+    `_make_learner`.
+
+    Attributes:
+        cost_weight: The score to give up for the priciest model's mean cost; 0 is quality alone.
+    """
 
     def __init__(self, *, cost_weight: float = 0.0) -> None:
-        self.cost_weight = checked_amount("cost_weight", cost_weight)
-        self.text = RoutingText()
-        self.measured: dict[str, list[Any]] = {}  # the columns of `curve`
-        self.endpoints: Mapping[str, Mapping[str, Any]] = {}  # its experiment's, for an export
-        self._policy: Policy | None = None
+        self.cost_weight = check_amount("cost_weight", cost_weight)
+        self._state: FittedState | None = None
+
+    @abstractmethod
+    def _make_learner(self) -> Learner[Any]:
+        """Return the learner that this router's options describe."""
 
     def fit(self, experiment: "Experiment") -> Self:
-        """Learn from an experiment, and return this router."""
+        """Learn from an experiment, and return this router. Its options stay as they were.
+
+        >>> router = rl.BlendRouter().fit(rl.load_example())
+        >>> router.models
+        ('SmolLM2-135M', 'SmolLM2-360M', 'SmolLM2-1.7B')
+        """
         from routerlab.experiment.near_duplicates import group_near_duplicates
 
         check_experiment(experiment)
+        learner = self._make_learner()
         if experiment.near_duplicates is None:
             # Fitting needs them too, to judge what is unfamiliar and how far to trust the texts.
-            experiment, _ = group_near_duplicates(experiment, [self.needed_encoder])
-        fitted = copy.copy(self)  # so that a fit which fails leaves this router as it was
-        vars(self).update(vars(fitted.learn(fitted.learn_text(experiment), experiment)))
+            experiment, _ = group_near_duplicates(experiment, [learner.encoder_name])
+        text, features = learner.read_inputs(experiment)
+        self._state = FittedState(learner.learn(features, experiment), text, experiment.endpoints)
         return self
 
-    def estimate(self, texts: Iterable[Prompt]) -> Estimates:
-        """Predicted score and cost, each shaped texts x `models`."""
-        if not (prompts := _several(texts)):
-            return Estimates(*np.empty((2, 0, len(self.models))))
-        return self.forecast(self.read(prompts)).estimates
+    def route(self, text: Prompt) -> Decision:
+        """Return the decision for one text or one list of chat messages. Nothing goes to disk.
+
+        >>> router = rl.BlendRouter(cost_weight=100).fit(rl.load_example())
+        >>> router.route("What is the capital of Peru?").model
+        'SmolLM2-135M'
+        """
+        state = fitted_state(self)
+        decision = state.forecast([text], cache=False).decision(self.cost_weight)
+        return decision if state.predictor.has_estimates else replace(decision, score={}, cost={})
 
     def predict(self, texts: Iterable[Prompt]) -> list[str]:
-        """The model for each text, at this router's cost weight."""
-        models, prompts = self.models, _several(texts)
-        choices = self.forecast(self.read(prompts)).choose(self.cost_weight) if prompts else ()
+        """Return the name of the model for each text, at this router's cost weight.
+
+        >>> router = rl.BlendRouter(cost_weight=100).fit(rl.load_example())
+        >>> router.predict(["What is 2 plus 2?", "Name a colour."])
+        ['SmolLM2-135M', 'SmolLM2-135M']
+        """
+        models, prompts = self.models, list_prompts(texts)
+        if not prompts:
+            return []
+        choices = fitted_state(self).forecast(prompts).choose(self.cost_weight)
         return [models[choice] for choice in choices]
 
-    def route(self, text: Prompt) -> Decision:
-        """The decision for one text or list of chat messages. It writes nothing to disk."""
-        return self.forecast(self.read([text], cache=False)).decision(self.cost_weight)
+    def estimate(self, texts: Iterable[Prompt]) -> Estimates:
+        """Return predicted `(score, cost)`: two arrays of shape (texts, `models`).
+
+        >>> router = rl.BlendRouter().fit(rl.load_example())
+        >>> score, cost = router.estimate(["What is 2 plus 2?", "Name a colour."])
+        >>> score.shape
+        (2, 3)
+        """
+        state = fitted_state(self)
+        if not state.predictor.has_estimates:
+            raise RouterlabError("kev's plain choice has no estimates. Call .fit(experiment).")
+        if not (prompts := list_prompts(texts)):
+            return Estimates(*np.empty((2, 0, len(self.models))))
+        return state.forecast(prompts).estimates
 
     def at(self, *, k: int | None = None, cost_weight: float | None = None) -> Self:
-        """The same fitted router at another point of its curve."""
+        """Return a copy of this router at another point of its curve, without fitting again.
+
+        >>> rl.KNNRouter().at(k=5, cost_weight=0.3)
+        KNNRouter(k=5, cost_weight=0.3, rule='mean', encoder='minilm-int8')
+        """
         moved = copy.copy(self)
         if cost_weight is not None:
-            moved.cost_weight = checked_amount("cost_weight", cost_weight)
+            moved.cost_weight = check_amount("cost_weight", cost_weight)
         if k is not None:
-            moved.set_k(k)
+            moved._set_k(k)
         return moved
 
     @property
     def models(self) -> tuple[str, ...]:
-        """The models to choose from, cheapest first."""
-        return self.policy.models
+        """The names of the models that it chooses among, cheapest first."""
+        return fitted_state(self).predictor.policy.models
+
+    @property
+    def k(self) -> int | None:
+        """The number of neighbours in use, or None for a router that has none to vary."""
+        return None
 
     @property
     def curve(self) -> "pd.DataFrame":
-        """What the study that made this router measured for it. Empty if there was no study."""
+        """This router's rows of `Study.curve`. It is empty unless a study made the router."""
         import pandas as pd
 
-        return pd.DataFrame(self.measured)
+        return pd.DataFrame(dict(self._state.curve) if self._state else {})
 
     def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in self.options().items())
-        return f"{type(self).__name__}({options})"
+        arguments = ", ".join(f"{name}={value!r}" for name, value in options(self).items())
+        return f"{type(self).__name__}({arguments})"
 
-    # The rest is for the study and the export.
-
-    @property
-    def policy(self) -> Policy:
-        if self._policy is None:
-            raise RouterlabError(
-                f"This {type(self).__name__} is not fitted. Call .fit(experiment)."
-            )
-        return self._policy
-
-    @property
-    def needed_encoder(self) -> str | None:
-        """The sentence encoder that this router reads texts with, if it has one."""
-        return self.options().get("encoder")
-
-    def learn_text(self, experiment: "Experiment") -> Features:
-        """Settle the routing text, which looks at no result, and read the experiment's inputs."""
-        self.text = RoutingText.learn(experiment.texts)
-        return self.read(experiment.texts)
-
-    def read(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Features:
-        return self.describe([self.text(_checked(prompt)) for prompt in prompts], cache=cache)
-
-    @abstractmethod
-    def describe(self, texts: Sequence[str], *, cache: bool) -> Features: ...
-
-    def learn(self, features: Features, experiment: "Experiment") -> Self:
-        """Fit on texts already read. It must rebind attributes, as copies share their values."""
-        means = experiment.score.mean(axis=0), experiment.cost.mean(axis=0)
-        self._policy = Policy(experiment.models, *means)
-        self.measured, self.endpoints = {}, experiment.endpoints
-        return self
-
-    def refitted(self, features: Features, experiment: "Experiment") -> Self:
-        """A copy that has learned from a part of the experiment, such as one fold's training."""
-        return copy.copy(self).learn(features, experiment)
-
-    @abstractmethod
-    def forecast(self, features: Features) -> Forecast: ...
-
-    def left_out(self) -> Mapping[int | None, Forecast]:
-        """By K, each training input's forecast without its own group, if that needs no refit."""
-        return {}
-
-    def set_k(self, k: int) -> None:
+    def _set_k(self, k: int) -> None:
         raise RouterlabError(f"{type(self).__name__} has no K. Name a KNN router, or leave k out.")
 
-    def options(self) -> dict[str, Any]:
-        """The constructor's arguments, as JSON values."""
-        return {"cost_weight": self.cost_weight}
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """What `learn` learned, apart from the policy."""
-        return {}
-
-    def restore(
-        self, text: RoutingText, policy: Policy, arrays: Mapping[str, NDArray[Any]]
-    ) -> None:
-        self.text, self._policy = text, policy
+# The study, the export and the endpoint look inside a router through these functions alone.
 
 
-def checked_amount(name: str, amount: object) -> float:
-    if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
-        raise RouterlabError(f"{name} is {amount!r}. Give a finite number, 0 or more.")
-    return float(amount)
+def make_learner(router: Router) -> Learner[Any]:
+    """Return the learner that a router's options describe."""
+    return router._make_learner()
 
 
-def check_experiment(experiment: object) -> None:
-    from routerlab.experiment import Experiment
-
-    if not isinstance(experiment, Experiment):
-        raise RouterlabError(
-            f"This takes an Experiment, not a {type(experiment).__name__}. "
-            "Load the results first, with rl.load_experiment(...)."
-        )
+def options(router: Router) -> dict[str, Any]:
+    """Return the arguments with which a router's class makes the same router again."""
+    names = inspect.signature(type(router)).parameters
+    return {name: getattr(router, name) for name in names if hasattr(router, name)}
 
 
-def _checked(prompt: Prompt) -> Prompt:
-    if isinstance(prompt, str) or (
-        isinstance(prompt, list | tuple) and all(isinstance(part, Mapping) for part in prompt)
-    ):
-        return prompt
-    raise RouterlabError(
-        f"A {type(prompt).__name__} like this cannot be routed. Give a text or a list of chat "
-        "messages; for several texts, call .predict(texts)."
-    )
+def fitted_state(router: Router) -> FittedState:
+    """Return what a router has learned, or raise if it is not fitted."""
+    if router._state is None:
+        raise RouterlabError(f"This {type(router).__name__} is not fitted. Call .fit(experiment).")
+    return router._state
 
 
-def _several(texts: Iterable[Prompt]) -> list[Prompt]:
-    if isinstance(texts, str | Mapping) or hasattr(texts, "columns") or not np.iterable(texts):
-        raise RouterlabError(
-            "This takes a list of texts, or one column of them. For one text, call .route(text)."
-        )
-    return list(texts)
+def with_state(router: AnyRouter, state: FittedState) -> AnyRouter:
+    """Return a copy of a router that is fitted with this state."""
+    fitted = copy.copy(router)
+    fitted._state = state
+    return fitted

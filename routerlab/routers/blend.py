@@ -1,28 +1,34 @@
 """The default router: a ridge regression on several views of a text, blended with neighbours."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from routerlab.encoders import DEFAULT_ENCODER, embed
 from routerlab.routers.base import Router
-from routerlab.routers.estimator import Estimator
-from routerlab.routers.features import Block, Features, surface_blocks
+from routerlab.routers.contract import Learner, NamedArrays, Predictor
 from routerlab.routers.forecast import Forecast
-from routerlab.routers.neighbours import Memory, Neighbours, exact, most_neighbours, nearest
 from routerlab.routers.policy import Estimates, Policy
-from routerlab.text import RoutingText
+from routerlab.routers.shared.features import Block, FeatureBlocks, surface_blocks, text_lengths
+from routerlab.routers.shared.linear_model import LinearModel
+from routerlab.routers.shared.neighbours import (
+    NeighbourIndex,
+    Neighbours,
+    Vectors,
+    available_neighbours,
+    round_vectors,
+)
 
 if TYPE_CHECKING:
     from routerlab.experiment import Experiment
 
-MOST_NEIGHBOURS = 100
-NEIGHBOURS_SHARE = 0.25
+MAX_NEIGHBOURS = 100
+NEIGHBOURS_SHARE = 0.25  # of a predicted score; the regression gives the rest
 
 
-class BlendRouter(Router[Features]):
+class BlendRouter(Router):
     """Predict each model's score and cost from a text's meaning, words, spelling and shape.
 
     It has nothing to tune. Where the texts say nothing about the scores, its predictions shrink to
@@ -31,54 +37,87 @@ class BlendRouter(Router[Features]):
     Args:
         cost_weight: The score to give up for the priciest model's mean cost; 0 is quality alone.
         encoder: MiniLM in int8, or any sentence-transformers model.
-    """
 
-    kind = "blend"
+    >>> router = rl.BlendRouter(cost_weight=0.3).fit(rl.load_example())
+    >>> router.route("What is the capital of Peru?").model in router.models
+    True
+    """
 
     def __init__(self, cost_weight: float = 0.0, encoder: str = DEFAULT_ENCODER) -> None:
         super().__init__(cost_weight=cost_weight)
         self.encoder = encoder
 
-    def describe(self, texts: Sequence[str], *, cache: bool) -> Features:
-        meaning = Block(exact(embed(self.encoder, texts, cache=cache)))
-        return Features([meaning, *surface_blocks(texts)], np.array([len(t) for t in texts], float))
+    def _make_learner(self) -> "BlendLearner":
+        return BlendLearner(self.encoder)
 
-    def learn(self, features: Features, experiment: "Experiment") -> Self:
-        super().learn(features, experiment)
-        self._k = min(MOST_NEIGHBOURS, max(1, most_neighbours(experiment) // 3))
-        self._memory, others = Memory.learn(features.blocks[0].values, experiment, self._k)
-        self._estimator, estimates = Estimator.learn(features, experiment)
-        self._left_out = self._blend(self.policy, estimates, others) if estimates else None
-        return self
 
-    def forecast(self, features: Features) -> Forecast:
-        policy = self.policy
-        neighbours = nearest(features.blocks[0].values, self._memory.vectors, self._k)
-        return self._blend(policy, self._estimator.estimate(features), neighbours)
+@dataclass(frozen=True)
+class BlendLearner(Learner[FeatureBlocks]):
+    encoder: str
 
-    def left_out(self) -> Mapping[int | None, Forecast]:
-        return {None: self._left_out} if self._left_out else {}
+    @property
+    def encoder_name(self) -> str:
+        return self.encoder
 
-    def _blend(self, policy: Policy, estimates: Estimates, neighbours: Neighbours) -> Forecast:
-        share = NEIGHBOURS_SHARE * self._estimator.trust
-        score = (1 - share) * estimates.score + share * neighbours.mean(self._memory.score)
-        return Forecast(
-            policy=policy,
-            estimates=Estimates(score, estimates.cost),
-            unfamiliar=self._memory.unfamiliar(neighbours),
-            neighbours=neighbours,
-            memory=self._memory,
+    def extract_features(self, texts: Sequence[str], *, cache: bool) -> FeatureBlocks:
+        meaning = Block(round_vectors(embed(self.encoder, texts, cache=cache)))
+        return FeatureBlocks([meaning, *surface_blocks(texts)], text_lengths(texts))
+
+    def learn(self, features: FeatureBlocks, experiment: "Experiment") -> "BlendPredictor":
+        count = min(MAX_NEIGHBOURS, max(1, available_neighbours(experiment) // 3))
+        index, neighbours = NeighbourIndex.learn(_embeddings(features), experiment, count)
+        regression, estimates = LinearModel.learn(features, experiment)
+        return BlendPredictor(
+            learner=self,
+            policy=Policy.learn(experiment),
+            regression=regression,
+            index=index,
+            neighbour_count=count,
+            left_out=(estimates, neighbours) if estimates else None,
         )
 
-    def options(self) -> dict[str, Any]:
-        return {**super().options(), "encoder": self.encoder}
+    def load(self, policy: Policy, arrays: NamedArrays) -> "BlendPredictor":
+        return BlendPredictor(
+            learner=self,
+            policy=policy,
+            regression=LinearModel.load(arrays),
+            index=NeighbourIndex.load(arrays),
+            neighbour_count=int(arrays["k"][0]),
+        )
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {**self._memory.arrays(), **self._estimator.arrays(), "k": np.array([self._k])}
 
-    def restore(
-        self, text: RoutingText, policy: Policy, arrays: Mapping[str, NDArray[Any]]
-    ) -> None:
-        super().restore(text, policy, arrays)
-        self._memory, self._estimator = Memory.restore(arrays), Estimator.restore(arrays)
-        self._k = int(arrays["k"][0])
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendPredictor(Predictor[FeatureBlocks]):
+    regression: LinearModel
+    index: NeighbourIndex
+    neighbour_count: int
+    # What the regression and the index give for each training input without its own group.
+    left_out: tuple[Estimates, Neighbours] | None = None
+    detects_unfamiliar: bool = True
+
+    def forecast(self, features: FeatureBlocks) -> Forecast:
+        neighbours = self.index.search(_embeddings(features), self.neighbour_count)
+        return self._blend(self.regression.estimate(features), neighbours)
+
+    def leave_one_out(self) -> Mapping[int | None, Forecast]:
+        return {None: self._blend(*self.left_out)} if self.left_out else {}
+
+    def arrays(self) -> NamedArrays:
+        count = np.array([self.neighbour_count])
+        return {**self.index.arrays(), **self.regression.arrays(), "k": count}
+
+    def _blend(self, estimates: Estimates, neighbours: Neighbours) -> Forecast:
+        share = NEIGHBOURS_SHARE * self.regression.trust
+        score = (1 - share) * estimates.score + share * neighbours.mean(self.index.score)
+        return Forecast(
+            policy=self.policy,
+            estimates=Estimates(score, estimates.cost),
+            unfamiliar=self.index.is_unfamiliar(neighbours),
+            neighbours=neighbours,
+            index=self.index,
+        )
+
+
+def _embeddings(features: FeatureBlocks) -> Vectors:
+    vectors: Vectors = features.blocks[0].values
+    return vectors

@@ -1,28 +1,35 @@
 """A test of the router contract, for users' routers and ours alike."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from routerlab.arrays import Floats
 from routerlab.errors import RouterlabError
 from routerlab.experiment import Experiment, load_example
-from routerlab.routers.base import Router
+from routerlab.routers.base import Router, fitted_state
 from routerlab.routers.own import SAME_ANSWER, as_router, comparable_answers
-from routerlab.routers.policy import Floats
 
 AWKWARD_TEXTS = ["", " ", "?", "数学の質問です 🙂", "<b>{x}</b>\n%s\0", "word " * 20_000]
-TRAINING_INPUTS = 120
+TRAINING_INPUTS, TEST_INPUTS = 120, 8
 
 
 def check_router(router: object, experiment: Experiment | None = None) -> None:
     """Raise `RouterlabError` at the first way in which a router breaks the contract.
 
-    It is fitted on a part of `experiment`, by default the bundled example.
+    Args:
+        router: Any object with `fit(experiment)` and `estimate(texts)` or `predict(texts)`.
+        experiment: Results to fit it on a part of; by default the bundled example.
+
+    >>> rl.check_router(rl.KNNRouter())
+    >>> rl.check_router("small")
+    Traceback (most recent call last):
+    routerlab.errors.RouterlabError: str is not a router: it needs fit(experiment) and ...
     """
     whole = load_example() if experiment is None else experiment
     order = np.random.default_rng(0).permutation(len(whole))
-    unseen, seen = np.split(order[: TRAINING_INPUTS + 8], [min(8, len(whole) // 4)])
+    test_count = min(TEST_INPUTS, len(whole) // 4)
+    unseen, seen = np.split(order[: TRAINING_INPUTS + TEST_INPUTS], [test_count])
     training, texts = whole.take(np.sort(seen)), [*whole.texts[unseen], *AWKWARD_TEXTS]
     before = training.take(np.arange(len(training)))
 
@@ -49,8 +56,9 @@ def check_router(router: object, experiment: Experiment | None = None) -> None:
     )
 
 
-def _answers(router: Router[Any], texts: list[str]) -> Floats:
-    return comparable_answers(router, router.read(texts))
+def _answers(router: Router, texts: list[str]) -> Floats:
+    state = fitted_state(router)
+    return comparable_answers(state.predictor, state.extract_features(texts))
 
 
 def _same(ours: Floats, theirs: Floats) -> bool:

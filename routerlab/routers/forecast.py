@@ -1,4 +1,4 @@
-"""What a router makes of some texts before a cost weight is applied, and the decision after."""
+"""What a router predicts for some texts before a cost weight is applied, and the decision after."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
@@ -6,17 +6,28 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routerlab.routers.neighbours import Memory, Neighbours
-from routerlab.routers.policy import Estimates, Floats, Policy, Positions
+from routerlab.arrays import Floats, Indices
+from routerlab.routers.policy import Estimates, Policy
+from routerlab.routers.shared.neighbours import NeighbourIndex, Neighbours
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Where one text goes, and the evidence.
+    """Where one text goes, and the evidence. `Router.route` returns one.
 
-    `confidence` is, for KNN, the share of neighbours on which this model was the best choice, and
-    for other routers its predicted score. `neighbours` pairs the nearest training inputs'
-    positions in the experiment with their similarity.
+    Attributes:
+        model: The name of the chosen model.
+        confidence: For KNN, the share of neighbours on which this model was the best choice. For
+            other routers, its predicted score.
+        source: "unfamiliar" if the text was unlike anything in training, and otherwise "router".
+        score: Each model's predicted score, from 0 to 1.
+        cost: Each model's predicted cost.
+        neighbours: The nearest training inputs, each as its position in the experiment and its
+            similarity.
+
+    >>> decision = rl.BlendRouter().fit(rl.load_example()).route("What is 2 plus 2?")
+    >>> decision.confidence == decision.score[decision.model]
+    True
     """
 
     model: str
@@ -28,52 +39,56 @@ class Decision:
 
     @property
     def unfamiliar(self) -> bool:
-        """The text was unlike anything in training, so it went to the best fixed model."""
+        """Whether the text was unlike anything in training, and so went to the best fixed model."""
         return self.source == "unfamiliar"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Forecast:
+    """Predictions for some texts, from which a choice follows at any cost weight."""
+
     policy: Policy
     estimates: Estimates
-    unfamiliar: NDArray[np.bool_] | None = None
+    unfamiliar: NDArray[np.bool_] | None = None  # for each text
     neighbours: Neighbours | None = None
-    memory: Memory | None = None  # where the neighbours are
+    index: NeighbourIndex | None = None  # where the neighbours were found
 
-    def choose(self, cost_weight: float) -> Positions:
+    def choose(self, cost_weight: float) -> Indices:
+        """Return the index of each text's model."""
         choices = self.policy.choose(self.estimates, cost_weight)
         if self.unfamiliar is not None:
             choices[self.unfamiliar] = self.policy.best_fixed(cost_weight)
         return choices
 
     def confidence(self, choice: int, cost_weight: float) -> float:
+        """Return the confidence, from 0 to 1, in choosing this model for the first text."""
         return float(np.clip(self.estimates.score[0, choice], 0, 1))
 
     def decision(self, cost_weight: float) -> Decision:
-        """The decision for the first text."""
+        """Return the decision for the first text."""
         models, choice = self.policy.models, int(self.choose(cost_weight)[0])
-        score, cost = (dict(zip(models, e[0].tolist(), strict=True)) for e in self.estimates)
+        is_unfamiliar = self.unfamiliar is not None and self.unfamiliar[0]
+        evidence = self.index.evidence(self.neighbours) if self.index and self.neighbours else ()
         return Decision(
             model=models[choice],
             confidence=self.confidence(choice, cost_weight),
-            source="unfamiliar" if self.unfamiliar is not None and self.unfamiliar[0] else "router",
-            score=score,
-            cost=cost,
-            neighbours=self.memory.evidence(self.neighbours)
-            if self.memory and self.neighbours
-            else (),
+            source="unfamiliar" if is_unfamiliar else "router",
+            score=dict(zip(models, self.estimates.score[0].tolist(), strict=True)),
+            cost=dict(zip(models, self.estimates.cost[0].tolist(), strict=True)),
+            neighbours=evidence,
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PlainChoice(Forecast):
+class DirectChoice(Forecast):
     """Choices made directly, which no cost weight moves. The estimates are the models' means."""
 
-    choices: Positions
+    choices: Indices
     confidences: Floats
 
     @classmethod
     def of(cls, policy: Policy, choices: ArrayLike, confidences: ArrayLike = 1.0) -> Self:
+        """Return the forecast that chooses these indices into `policy.models`."""
         chosen = np.asarray(choices, np.intp)
         means = (np.tile(mean, (len(chosen), 1)) for mean in (policy.score, policy.cost))
         return cls(
@@ -83,7 +98,7 @@ class PlainChoice(Forecast):
             confidences=np.broadcast_to(confidences, chosen.shape),
         )
 
-    def choose(self, cost_weight: float) -> Positions:
+    def choose(self, cost_weight: float) -> Indices:
         return self.choices
 
     def confidence(self, choice: int, cost_weight: float) -> float:

@@ -1,19 +1,20 @@
 """The one policy: how predicted scores and costs become a choice, at any cost weight."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Positions: TypeAlias = NDArray[np.intp]
+from routerlab.arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    from routerlab.experiment import Experiment
 
 TIE = 1e-9  # utilities this close differ by rounding alone
 
 
 class Estimates(NamedTuple):
-    """Predicted score and cost, each shaped texts x models."""
+    """Predicted score and cost, each of shape (texts, models)."""
 
     score: Floats
     cost: Floats
@@ -27,12 +28,22 @@ class Policy:
     score: Floats
     cost: Floats
 
-    def choose(self, estimates: Estimates, cost_weight: float) -> Positions:
-        """For each text, the model of highest utility. Ties go to the cheaper model."""
-        utility = estimates.score - cost_weight / (self.cost.max() or 1.0) * estimates.cost
+    @classmethod
+    def learn(cls, experiment: "Experiment") -> Self:
+        """Return the policy for an experiment's models."""
+        return cls(experiment.models, experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+
+    @property
+    def cost_unit(self) -> float:
+        """The cost that a cost weight refers to: the priciest model's mean."""
+        return float(self.cost.max()) or 1.0
+
+    def choose(self, estimates: Estimates, cost_weight: float) -> Indices:
+        """Return the index of each text's model of highest utility. Ties go to the cheaper."""
+        utility = estimates.score - cost_weight / self.cost_unit * estimates.cost
         utility -= TIE * np.arange(len(self.models))
         return np.asarray(utility.argmax(axis=-1))
 
     def best_fixed(self, cost_weight: float) -> int:
-        """The model to use when nothing is known about the text."""
+        """Return the index of the model to use when nothing is known about the text."""
         return int(self.choose(Estimates(self.score, self.cost), cost_weight))

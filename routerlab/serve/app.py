@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from routerlab.serve.access import Access
 from routerlab.serve.endpoint import Endpoint, error_response
-from routerlab.serve.incoming import Incoming
-from routerlab.serve.refusal import Refusal
+from routerlab.serve.http.access import Access
+from routerlab.serve.http.incoming import Incoming
+from routerlab.serve.http.refusal import Refusal
 from routerlab.wire.chat import CHAT
 from routerlab.wire.messages import COUNT_TOKENS, MESSAGES
 from routerlab.wire.responses import RESPONSES

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import uvicorn
 
-from routerlab.config.plan import Endpoints, checked_endpoints, plan, with_known_endpoints
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
+from routerlab.export.routes import Endpoints, check_endpoints, config_keys, with_known_endpoints
 from routerlab.routers.base import Router
-from routerlab.serve.access import Access
-from routerlab.serve.advisers import router_adviser
 from routerlab.serve.app import create_app
-from routerlab.serve.budget import default_body_memory
-from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
-from routerlab.serve.revisions import Revisions
+from routerlab.serve.http.access import Access
+from routerlab.serve.http.budget import default_body_memory
+from routerlab.serve.reload import Revisions
+from routerlab.serve.routing.advisers import router_adviser
+from routerlab.serve.routing.decider import Decider
 from routerlab.serve.server import (
     base_url,
     describe_records,
@@ -71,16 +71,16 @@ class Server:
 
 
 def serve_in_background(
-    router: Router[Any], endpoints: Endpoints | None = None, port: int = 0, **settings: Any
+    router: Router, endpoints: Endpoints | None = None, port: int = 0, **settings: Any
 ) -> Server:
     """Serve a fitted router on loopback, as its export would be served. Port 0 picks a free one.
 
     `settings` are keys of the config, such as `control_share`. Records are kept only if asked for,
     as with `records="records.sqlite"`.
     """
-    given = checked_endpoints(endpoints, router.models)
+    given = check_endpoints(endpoints, router.models)
     completed = with_known_endpoints(router, given, for_file=False)
-    keys = plan(router.policy, completed, {}) | {"records": False} | settings
+    keys = config_keys(router, completed, {}) | {"records": False} | settings
     config = Config.check(keys | {"router": Path()}, "This endpoint")  # the router is in no folder
     decider = Decider(config, lambda config: router_adviser(router, config))
     decider.loaded.wait()

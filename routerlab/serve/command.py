@@ -13,14 +13,14 @@ from routerlab.config.files import find_config, load_config
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
 from routerlab.serve import server
-from routerlab.serve.access import Access
 from routerlab.serve.app import create_app
-from routerlab.serve.budget import MIB, MIN_BYTES, default_body_memory
-from routerlab.serve.decider import Decider
 from routerlab.serve.endpoint import Endpoint
-from routerlab.serve.metrics import SHARED_FOLDER
-from routerlab.serve.revisions import Revisions
+from routerlab.serve.http.access import Access
+from routerlab.serve.http.budget import MIB, MIN_BYTES, default_body_memory
+from routerlab.serve.reload import Revisions
+from routerlab.serve.routing.decider import Decider
 from routerlab.serve.stopping import Supervisor, stop_with_parent
+from routerlab.serve.telemetry.metrics import SHARED_FOLDER
 
 LOADING_WAIT_S = 10
 

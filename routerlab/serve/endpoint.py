@@ -11,25 +11,25 @@ from contextlib import asynccontextmanager
 from starlette.responses import Response
 from starlette.types import Send
 
+from routerlab.digests import account
 from routerlab.errors import RouterlabError
 from routerlab.records import store
 from routerlab.records.recorder import Recorder
-from routerlab.serve import recording
-from routerlab.serve.ask import Ask
-from routerlab.serve.budget import Claim
-from routerlab.serve.choices import Pin, Plan
-from routerlab.serve.decide import decide, open_case, questions
-from routerlab.serve.digests import account
-from routerlab.serve.exchange import Exchange
-from routerlab.serve.incoming import Incoming
-from routerlab.serve.intake import Intake
-from routerlab.serve.memory import Memory, open_memory
-from routerlab.serve.metrics import STATS, Metrics
-from routerlab.serve.pins import Pins, SharedPins
-from routerlab.serve.refusal import Refusal
-from routerlab.serve.relay import Relay
-from routerlab.serve.revisions import Revisions
-from routerlab.serve.upstream import Attempt, Call, sent_on
+from routerlab.serve.http.budget import Claim
+from routerlab.serve.http.incoming import Incoming
+from routerlab.serve.http.intake import Intake
+from routerlab.serve.http.refusal import Refusal
+from routerlab.serve.reload import Revisions
+from routerlab.serve.routing.ask import Ask
+from routerlab.serve.routing.choices import Pin, Plan
+from routerlab.serve.routing.decide import decide, open_case, questions
+from routerlab.serve.routing.memory import Memory, open_memory
+from routerlab.serve.routing.pins import Pins, SharedPins
+from routerlab.serve.telemetry import recording
+from routerlab.serve.telemetry.exchange import Exchange
+from routerlab.serve.telemetry.metrics import STATS, Metrics
+from routerlab.serve.upstream.attempt import Attempt, Call, sent_on
+from routerlab.serve.upstream.relay import Relay
 from routerlab.wire.detect import guess_protocol
 from routerlab.wire.messages import COUNT_TOKENS
 from routerlab.wire.protocol import Protocol

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 from routerlab.config.schema import Config, Route
 from routerlab.errors import RouterlabError
 from routerlab.records.store import default_path
-from routerlab.serve.decider import Decider
+from routerlab.serve.routing.decider import Decider
 from routerlab.serve.stopping import Connection
 from routerlab.urls import is_remote, shown, web_url
 

@@ -7,36 +7,36 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from routerlab.evaluation.bootstrap import Bootstrap
-from routerlab.evaluation.figures import more_inputs
-from routerlab.evaluation.lift import Mix, Results, lift
-from routerlab.evaluation.wording import money
+from routerlab.evaluation.figures import more_inputs_needed
+from routerlab.evaluation.lift import Outcomes, RandomMix, lift
+from routerlab.lab.wording import money
 
 models = st.lists(st.tuples(st.integers(0, 10), st.integers(0, 10)), min_size=2, max_size=7)
 
 
 @given(models, st.integers(0, 12))
 def test_the_mix_is_the_best_pair_within_the_budget(points, extra):
-    fixed = Results(*np.transpose(points).astype(float))
+    fixed = Outcomes(*np.transpose(points).astype(float))
     budget = fixed.cost.min() + extra / 1.1
     mixes = [
         high if dear <= budget else low + (high - low) * (budget - cheap) / (dear - cheap)
         for (low, cheap), (high, dear) in product(points, points)
         if cheap <= budget
     ]
-    assert Mix.of(fixed).within(np.array([budget])) == pytest.approx(max(mixes))
+    assert RandomMix.of(fixed).within(np.array([budget])) == pytest.approx(max(mixes))
 
 
 @given(models)
 def test_switching_between_the_fixed_models_has_no_lift(points):
-    fixed = Results(*np.transpose(points).astype(float))
-    mix = Mix.of(fixed)
-    assert lift(Results(*mix), mix) == pytest.approx(0)
+    fixed = Outcomes(*np.transpose(points).astype(float))
+    mix = RandomMix.of(fixed)
+    assert lift(Outcomes(*mix), mix) == pytest.approx(0)
 
 
 def test_lift_is_the_mean_height_above_the_mix_and_a_short_curve_pays():
-    fixed = Mix(np.array([0.4, 0.8]), np.array([1.0, 3.0]))
-    assert lift(Results(np.array([0.8]), np.array([2.0])), fixed) == pytest.approx(0.1, abs=1e-3)
-    assert lift(Results(np.array([0.6]), np.array([2.0])), fixed) == pytest.approx(-0.05, abs=1e-3)
+    fixed = RandomMix(np.array([0.4, 0.8]), np.array([1.0, 3.0]))
+    assert lift(Outcomes(np.array([0.8]), np.array([2.0])), fixed) == pytest.approx(0.1, abs=1e-3)
+    assert lift(Outcomes(np.array([0.6]), np.array([2.0])), fixed) == pytest.approx(-0.05, abs=1e-3)
 
 
 @pytest.mark.parametrize(("right", "count"), [(8, 8), (0, 30), (70, 100), (3000, 10_000)])
@@ -48,7 +48,7 @@ def test_a_share_gets_about_jeffreys_interval(right, count):
 
 
 def test_halving_an_interval_takes_four_times_the_inputs():
-    assert (more_inputs(100, 0.06, 0.03), more_inputs(100, 0.02, 0.03)) == (300, 0)
+    assert (more_inputs_needed(100, 0.06, 0.03), more_inputs_needed(100, 0.02, 0.03)) == (300, 0)
 
 
 def test_money_keeps_three_digits_at_any_size():

@@ -12,7 +12,7 @@ import routerlab as rl
 from routerlab.encoders import DEFAULT_ENCODER
 from routerlab.encoders.minilm import MiniLM
 from routerlab.experiment.near_duplicates import find_near_duplicates, search
-from routerlab.routers import kev_tuning
+from routerlab.routers.kev import fine_tuned
 from routerlab.text import RoutingText
 from tests.evaluation import retries
 from tests.evaluation.retries import PARAPHRASES, PARAPHRASES_IN_OTHER_SCRIPTS, RETRIES, retried
@@ -205,18 +205,18 @@ def test_the_ridge_does_not_take_retries_for_a_signal():
 
 def test_kev_is_not_tuned_on_retries_of_the_inputs_that_judge_it(monkeypatch):
     trained, judged = set(), set()
-    labelled, said = kev_tuning._labelled, kev_tuning._said
+    labelled, said = fine_tuned._labelled_requests, fine_tuned._ask
 
     def label(state, *rest):
         trained.add(state.removesuffix(" Thanks."))
         return labelled(state, *rest)
 
-    def ask(kev, inputs, *rest):
+    def ask(kev, inputs, *rest, **options):
         judged.update(text.removesuffix(" Thanks.") for text in inputs)
-        return said(kev, inputs, *rest)
+        return said(kev, inputs, *rest, **options)
 
-    monkeypatch.setattr(kev_tuning, "_labelled", label)
-    monkeypatch.setattr(kev_tuning, "_said", ask)
+    monkeypatch.setattr(fine_tuned, "_labelled_requests", label)
+    monkeypatch.setattr(fine_tuned, "_ask", ask)
     experiment = coin_flips(retried(QUESTIONS[:15], retries.thanks), 2)
     rl.KevRouter(tiny(), method="fine-tuned", epochs=1).fit(experiment)
     assert (len(trained), len(judged), trained & judged) == (12, 3, set())

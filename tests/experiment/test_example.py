@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.experiment.scripted import scripted
+from tests.collecting.scripted import scripted
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = Path("routerlab", "experiment", "example.csv")

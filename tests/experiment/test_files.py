@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import routerlab as rl
-from routerlab.experiment import inputs, readers
+from routerlab.experiment.loading import inputs, readers
 from tests.experiment.checks import assert_same, refusal
 from tests.experiment.tools import WRITTEN
 from tests.samples import table

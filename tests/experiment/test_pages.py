@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from tests.collecting.scripted import adder, scripted
 from tests.experiment.checks import scores
-from tests.experiment.scripted import adder, scripted
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import routerlab as rl
-from routerlab.experiment.readers import Reading, read
+from routerlab.experiment.loading.readers import Reading, read
+from tests.collecting.scripted import SUMS
 from tests.experiment.checks import costs, refusal, scores
-from tests.experiment.scripted import SUMS
 from tests.experiment.tools import BROKEN, TOOLS, WRITTEN
 
 ANSWERED = sorted(set(SUMS) - {BROKEN})

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.experiment.scripted import SUMS, adder, scripted
+from tests.collecting.scripted import SUMS, adder, scripted
 
 WRITTEN = Path(__file__).with_name("written")
 BROKEN = "What is 9 plus 19?"  # small's call for it fails, where the tool can go on after that

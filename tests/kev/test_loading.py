@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from routerlab import Kev, RouterlabError
-from routerlab.kev.prompt import load_tokenizer
+from routerlab.kev.model.prompt import load_tokenizer
 from tests.kev.tiny import VECTORS, cases, close, copied, tiny
 
 CASE = cases()["four-questions"]

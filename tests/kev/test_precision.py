@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from routerlab import Kev
-from routerlab.kev import precision
-from routerlab.kev.linear import fast_linear
+from routerlab.kev.model import precision
+from routerlab.kev.model.linear import fast_linear
 from tests.kev.tiny import cases, copied, tiny
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from routerlab import RouterlabError
 from routerlab.kev import conversation_state
-from routerlab.kev.prompt import BATCH_TOKENS, STATE_BUDGET, Packed, by_length
+from routerlab.kev.model.prompt import BATCH_TOKENS, STATE_BUDGET, Packed, by_length
 from routerlab.kev.questions import COMPLEXITY
 from routerlab.kev.request import flatten
 from tests.kev.tiny import tiny

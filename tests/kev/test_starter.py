@@ -8,7 +8,7 @@ import pytest
 from benchmarks import kev_routing
 from routerlab import Kev
 from routerlab.kev import base
-from routerlab.kev.checkpoint import STARTER
+from routerlab.kev.model.checkpoint import STARTER
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import torch
 import transformers
 
 from routerlab import Kev, RouterlabError
-from routerlab.kev import learner
-from routerlab.kev.examples import read_examples, set_aside
+from routerlab.kev.training import learner
+from routerlab.kev.training.examples import read_examples, set_aside
 from tests.kev.tiny import VECTORS, copied
 
 BASE, CHECKPOINT = VECTORS / "qwen3" / "base", VECTORS / "qwen3" / "checkpoint"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from routerlab.kev import network
+from routerlab.kev.model import network
 from routerlab.kev.request import parse
 from tests.kev.tiny import FAMILIES, cases, close, tiny
 
@@ -30,7 +30,7 @@ def test_tokens_and_answers_match(family, name):
 
 @pytest.mark.parametrize("family", ["qwen3", "qwen3-isolated"])
 def test_the_path_for_long_requests_gives_the_same_answers(family, monkeypatch):
-    monkeypatch.setattr(network, "MOST_PACKED_TOKENS", 0)
+    monkeypatch.setattr(network, "MAX_PACKED_TOKENS", 0)
     for case in cases(family).values():
         assert tiny(family).answer(case["request"])["answers"] == close(case["answers"])
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import routerlab as rl
-from routerlab.lab.axes import HEIGHT, WIDTH
-from routerlab.lab.labels import LINE_HEIGHT, place_labels, short_names
+from routerlab.lab.charts.axes import HEIGHT, WIDTH
+from routerlab.lab.charts.labels import LINE_HEIGHT, place_labels, short_names
 from tests.samples import HOSTILE, hostile, table, texts, two_topics
 
 

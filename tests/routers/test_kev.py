@@ -7,10 +7,10 @@ import openai
 import pytest
 
 import routerlab as rl
-from routerlab.kev import learner
-from routerlab.kev.local import LocalKev
+from routerlab.kev.model.local import LocalKev
 from routerlab.kev.questions import route_question
-from routerlab.routers import kev as kev_router
+from routerlab.kev.training import learner
+from routerlab.routers.kev.fine_tuned import FineTunedPredictor, FineTuningLearner
 from routerlab.serve.background import serve_in_background
 from tests import samples
 from tests.kev.servers import listening, system_one
@@ -73,20 +73,20 @@ def test_fitted_it_has_a_curve_that_finds_the_split(study, name):
 
 def test_fine_tuning_is_scored_on_inputs_that_it_never_saw(experiment, monkeypatch):
     learned, leaks, asked = {}, [], []
-    fine_tune, forecast = kev_router.fine_tune, rl.KevRouter.forecast
+    fine_tune, forecast = FineTuningLearner.learn, FineTunedPredictor.forecast
 
-    def tune(kev, texts, *rest):
-        tuned, tuning = fine_tune(kev, texts, *rest)
-        learned[tuned.fingerprint] = set(texts)
-        return tuned, tuning
+    def tune(self, features, part):
+        predictor = fine_tune(self, features, part)
+        learned[predictor.kev.fingerprint] = set(features.texts)
+        return predictor
 
     def ask(self, features):
         asked.extend(features.texts)
         leaks.extend(learned[self.kev.fingerprint] & set(features.texts))
         return forecast(self, features)
 
-    monkeypatch.setattr(kev_router, "fine_tune", tune)
-    monkeypatch.setattr(rl.KevRouter, "forecast", ask)
+    monkeypatch.setattr(FineTuningLearner, "learn", tune)
+    monkeypatch.setattr(FineTunedPredictor, "forecast", ask)
     rl.compare(experiment, {"kev": rl.KevRouter(tiny(), **WAYS["fine-tuned"])})
     assert (set(asked), leaks, len(learned)) == (set(experiment.texts), [], 6)
 

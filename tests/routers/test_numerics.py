@@ -8,9 +8,9 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 import routerlab as rl
-from routerlab.routers import ridge
-from routerlab.routers.neighbours import exact, nearest
 from routerlab.routers.policy import Estimates, Policy
+from routerlab.routers.shared import ridge
+from routerlab.routers.shared.neighbours import find_neighbours, round_vectors
 from tests.samples import table, texts
 
 tenths = arrays(float, (6, 4), elements=st.integers(0, 10).map(lambda n: n / 10))
@@ -34,9 +34,9 @@ def test_ties_go_to_the_cheaper_model_despite_rounding():
 
 @given(arrays(float, (12, 3), elements=st.integers(1, 3)), st.integers(1, 10))
 def test_neighbours_are_the_nearest_outside_the_group_with_equals_in_order(points, k):
-    vectors = exact(points / np.linalg.norm(points, axis=1, keepdims=True)).astype(float)
+    vectors = round_vectors(points / np.linalg.norm(points, axis=1, keepdims=True)).astype(float)
     groups = np.arange(12) // 2
-    found = nearest(vectors, vectors, k, (groups, groups))
+    found = find_neighbours(vectors, vectors, k, (groups, groups))
     for row, vector in enumerate(vectors):
         others = [other for other in range(12) if groups[other] != groups[row]]
         assert found.rows[row].tolist() == sorted(others, key=lambda o: -vector @ vectors[o])[:k]
@@ -44,7 +44,7 @@ def test_neighbours_are_the_nearest_outside_the_group_with_equals_in_order(point
 
 @pytest.mark.parametrize("exact_up_to", [1000, 10])
 def test_the_ridge_and_its_left_out_predictions_equal_plain_refits(exact_up_to, monkeypatch):
-    monkeypatch.setattr(ridge, "EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr(ridge, "MAX_EXACT_INPUTS", exact_up_to)
     rng = np.random.default_rng(0)
     blocks = [rng.normal(3, 1, (90, 5)), rng.random((90, 200)) * (rng.random((90, 200)) < 0.03)]
     y = blocks[0][:, :2] + rng.normal(size=(90, 2))

@@ -3,10 +3,10 @@ import contextlib
 import pytest
 
 from routerlab.config.schema import Config
-from routerlab.serve.advisers import Adviser
 from routerlab.serve.background import Server
-from routerlab.serve.choices import Advice, Choice
-from routerlab.serve.decider import Decider
+from routerlab.serve.routing.advisers import Adviser
+from routerlab.serve.routing.choices import Advice, Choice
+from routerlab.serve.routing.decider import Decider
 from tests.serve.harness import Client, Upstream
 
 

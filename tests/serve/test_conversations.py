@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from routerlab.serve import pins
-from routerlab.serve.choices import Choice
+from routerlab.serve.routing import pins
+from routerlab.serve.routing.choices import Choice
 from tests.case_files import case
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from routerlab.config.files import load_config
-from routerlab.serve import judging
+from routerlab.serve.routing import judging
 from tests.kev.tiny import VECTORS
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HARD, record_of, wait_until

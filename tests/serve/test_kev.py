@@ -11,10 +11,10 @@ import routerlab as rl
 from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.kev.questions import COMPLEXITY, route_question
-from routerlab.serve.advisers import Adviser
-from routerlab.serve.choices import Advice, Choice
-from routerlab.serve.decide import Question
-from routerlab.serve.decider import Decider
+from routerlab.serve.routing.advisers import Adviser
+from routerlab.serve.routing.choices import Advice, Choice
+from routerlab.serve.routing.decide import Question
+from routerlab.serve.routing.decider import Decider
 from tests.kev.tiny import VECTORS, tiny
 from tests.serve import replies
 from tests.serve.harness import EASY, HANG, HARD, command, wait_until

@@ -19,8 +19,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routerlab.serve import background, body, intake
-from routerlab.serve.budget import (
+from routerlab.serve import background
+from routerlab.serve.http import body, intake
+from routerlab.serve.http.budget import (
     LARGE_BYTES,
     MIB,
     SMALL_BYTES,
@@ -376,7 +377,9 @@ def test_a_containers_limit_is_found(tmp_path, groups, files):
 
 def test_workers_divide_a_containers_memory(monkeypatch):
     used = psutil.Process().memory_info().rss
-    monkeypatch.setattr("routerlab.serve.budget.cgroup_limits", lambda: [2 * (used + 400 * MIB)])
+    monkeypatch.setattr(
+        "routerlab.serve.http.budget.cgroup_limits", lambda: [2 * (used + 400 * MIB)]
+    )
     assert default_body_memory(workers=2) == pytest.approx(200 * MIB, rel=0.1)
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import routerlab as rl
 from tests.case_files import case
+from tests.collecting.scripted import SUMS, completion, scripted
 from tests.experiment.checks import costs, scores
-from tests.experiment.scripted import SUMS, completion, scripted
 from tests.serve.harness import rows
 from tests.serve.replies import event
 

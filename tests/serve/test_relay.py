@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
-from routerlab.serve.choices import Choice
-from routerlab.serve.cooldowns import Cooldowns, waiting_time
+from routerlab.serve.routing.choices import Choice
+from routerlab.serve.upstream.cooldowns import Cooldowns, waiting_time
 from routerlab.wire.failures import Failure
 from tests.serve import replies
 from tests.serve.harness import CUT, EASY, HANG, HARD, wait_until
@@ -115,7 +115,7 @@ def test_calls_that_were_already_under_way_do_not_cut_a_cooldown_short():
 
 
 def test_after_a_broken_stream_the_clients_retry_goes_elsewhere(serve, small, monkeypatch):
-    monkeypatch.setattr("routerlab.serve.cooldowns.BACKOFF_S", [600])
+    monkeypatch.setattr("routerlab.serve.upstream.cooldowns.BACKOFF_S", [600])
     small.streams(*replies.stream("chat", "hi")[:2])
     client = serve(small=CHAIN)
     assert [tried(client.ask(stream=True)) for _ in range(2)] == [["small"], ["spare"]]

@@ -16,8 +16,8 @@ import pytest
 import redis
 
 from routerlab import RouterlabError
-from routerlab.serve import pins
-from routerlab.serve.choices import Choice
+from routerlab.serve.routing import pins
+from routerlab.serve.routing.choices import Choice
 from tests.serve import replies
 from tests.serve.crowd import Crowd
 from tests.serve.harness import EASY, HARD, command, rows, wait_until

@@ -12,7 +12,7 @@ from yarl import URL
 
 from routerlab.errors import RouterlabError
 from routerlab.providers.addresses import call_url, candidate_bases
-from routerlab.serve.body import MAX_BYTES, MAX_DEPTH
+from routerlab.serve.http.body import MAX_BYTES, MAX_DEPTH
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD
 from tests.serve.replies import PATHS, PROTOCOLS, event, user

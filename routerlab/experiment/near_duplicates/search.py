@@ -11,7 +11,7 @@ PARTITIONS = 8  # a close pair that one partition parts is likely to meet in ano
 
 
 class Nearest(NamedTuple):
-    """Positions and squared distances, each shaped vectors x K, nearest first."""
+    """Indices and squared distances, each shaped vectors x K, nearest first."""
 
     positions: NDArray[np.intp]
     distances: NDArray[np.float64]

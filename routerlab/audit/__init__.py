@@ -1,0 +1,1 @@
+"""Judging live traffic: from the endpoint's records to whether routing paid."""

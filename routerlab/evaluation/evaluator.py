@@ -1,0 +1,114 @@
+"""What any choice of models really scored and cost on an experiment."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from routerlab.arrays import Floats, Indices
+from routerlab.evaluation.bootstrap import DRAWS, Bootstrap
+from routerlab.evaluation.lift import Outcomes, RandomMix, lift
+from routerlab.experiment import Experiment
+
+LIGHT_WEIGHTS = (0, 0.001, 0.002, 0.004, 0.007)
+FIRST_FINE_WEIGHT = 0.01
+WEIGHTS_PER_DECADE = 16
+MAX_FINE_WEIGHTS = 112
+
+
+class Evaluator:
+    """Looks up and averages the outcomes of choices, with bootstrap draws for intervals.
+
+    `choices` are always indices into the experiment's models, in shape (..., inputs).
+
+    Attributes:
+        fixed: Each model's mean score and cost when it takes every input.
+        mix: The best random mix of those.
+        best_model: The index of the one that scores highest.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.fixed = Outcomes(experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+        self.mix = RandomMix.of(self.fixed)
+        self.best_model = int(self.fixed.score.argmax())
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        """The resamples that all intervals on this experiment share."""
+        return Bootstrap(self.experiment.groups)
+
+    @cached_property
+    def fixed_draws(self) -> Outcomes:
+        """`fixed` in each draw, in shape (models, draws)."""
+        return self.draws(Outcomes(self.experiment.score.T, self.experiment.cost.T))
+
+    @cached_property
+    def mix_draws(self) -> list[RandomMix]:
+        """`mix` in each draw."""
+        return [RandomMix.of(self.fixed_draws.draw(index)) for index in range(DRAWS)]
+
+    def outcomes(self, choices: Indices) -> Outcomes:
+        """Return the score and cost of each choice, in the shape of `choices`.
+
+        All figures are averages of these, so nothing else needs to know how an outcome comes about.
+        """
+        cells = choices + len(self.experiment.models) * np.arange(len(self.experiment))
+        return Outcomes(self.experiment.score.take(cells), self.experiment.cost.take(cells))
+
+    def means(self, choices: Indices) -> Outcomes:
+        """Return the mean score and cost over the inputs, in shape (...)."""
+        score, cost = self.outcomes(choices)
+        return Outcomes(score.mean(axis=-1), cost.mean(axis=-1))
+
+    def draws(self, outcomes: Outcomes) -> Outcomes:
+        """Return the means of these outcomes in each draw, in shape (..., draws)."""
+        return Outcomes(self.bootstrap.means(outcomes.score), self.bootstrap.means(outcomes.cost))
+
+    def lift_draws(self, choices: Indices, point_cost: float, max_budget: float = np.inf) -> Floats:
+        """Return the `lift` in each draw of a curve whose choices have shape (weights, inputs)."""
+        curve = self.draws(self.outcomes(choices))
+        mixes = enumerate(self.mix_draws)
+        return np.array([lift(curve.draw(i), mix, point_cost, max_budget) for i, mix in mixes])
+
+    def bounds(self, choices: Indices) -> Outcomes:
+        """Return the mean score and cost, each as value, low and high on a first axis."""
+        outcomes = self.outcomes(choices)
+        draws = self.draws(outcomes)
+        lowest_cost, highest_cost = cost_extremes(outcomes.cost)
+        return Outcomes(
+            self.bootstrap.bounds(draws.score, 0, 1),
+            self.bootstrap.bounds(draws.cost, lowest_cost.clip(0), highest_cost),
+        )
+
+
+def cost_extremes(cost: Floats) -> Floats:
+    """Return the least and the most that an unseen input might cost.
+
+    Both lie beyond all that were seen, as costs have long tails.
+    """
+    least, most = cost.min(axis=-1), cost.max(axis=-1)
+    typical = np.median(cost, axis=-1)
+    return np.array([2 * least - typical, 2 * most - typical])
+
+
+def weight_grid(experiment: Experiment) -> Floats:
+    """Return cost weights that run from quality alone to cost alone, whatever the prices are."""
+    means = experiment.cost.mean(axis=0)
+    between_models = _weight_that_decides(np.diff(np.sort(means)), means.max())
+    within_inputs = _weight_that_decides(np.diff(np.sort(experiment.cost)), means.max())
+    if not within_inputs:
+        return np.zeros(1)
+    # Fine steps go as far as the models' mean costs matter, and powers of ten cover single inputs.
+    last_fine = 2 * (between_models or within_inputs)
+    decades = math.log10(max(last_fine / FIRST_FINE_WEIGHT, 10))
+    fine_count = min(round(decades * WEIGHTS_PER_DECADE), MAX_FINE_WEIGHTS)
+    fine = np.geomspace(FIRST_FINE_WEIGHT, last_fine, fine_count)
+    coarse = last_fine * 10.0 ** np.arange(1, math.log10(max(within_inputs / last_fine, 1)) + 3)
+    return np.unique([*LIGHT_WEIGHTS, *(float(f"{weight:.2g}") for weight in (*fine, *coarse))])
+
+
+def _weight_that_decides(cost_gaps: Floats, cost_unit: float) -> float:
+    """Return the weight at which no gain in score pays for any of these gaps, or 0 with no gap."""
+    real_gaps = cost_gaps[cost_gaps > 1e-12 * cost_unit]
+    return float(cost_unit / real_gaps.min()) if real_gaps.size else 0.0

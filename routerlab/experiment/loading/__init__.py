@@ -1,0 +1,1 @@
+"""From a file or a table of results, as people save them, to an experiment."""

@@ -1,0 +1,162 @@
+"""kev's checkpoint format: a LoRA adapter and a pointer head, for a base that lives elsewhere."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pydantic
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+
+from routerlab.errors import RouterlabError
+from routerlab.kev.model.hub import ADAPTER, ADAPTER_CONFIG, HEAD, locate_base, locate_checkpoint
+from routerlab.kev.request import Json
+
+STARTER = Path(__file__).parents[1] / "starter"
+STARTER_TITLE = "routerlab's starter on SmolLM2-135M"
+
+Tensors = dict[str, torch.Tensor]
+
+
+class Settings(pydantic.BaseModel, frozen=True):
+    """What head.pt holds beside the head. `delimiters` is routerlab's, for bases without Qwen's."""
+
+    base: str
+    base_revision: str | None = None
+    lora: int = 0
+    head_dim: pydantic.PositiveInt = 256
+    option_isolation: bool = False
+    special_embeddings: bool = False
+    temperature: float = pydantic.Field(1.0, gt=0, allow_inf_nan=False)
+    weights: Literal["lora", "full"] = "lora"
+    lora_placement: Literal["full"] = "full"
+    delimiters: tuple[str, str, str, str, str] | None = None
+
+    @property
+    def pinned_base(self) -> str:
+        return f"{self.base}@{self.base_revision}" if self.base_revision else self.base
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checkpoint:
+    title: str
+    settings: Settings
+    head: Tensors
+    adapter: Tensors = field(default_factory=dict)
+    adapter_config: Json = field(default_factory=dict)
+    source: str | None = None  # the name that reads it again, unless it is only in memory
+
+    @functools.cached_property
+    def base_folder(self) -> Path:
+        settings = self.settings
+        return locate_base(settings.pinned_base, needs_weights=settings.weights == "lora")[0]
+
+    @functools.cached_property
+    def weights_folder(self) -> Path:
+        if self.settings.weights == "lora":
+            return self.base_folder
+        return locate_checkpoint(self.source or "")[0]
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        # The base is gigabytes, so its files count by size and time rather than by content.
+        files = [(f.name, f.stat()) for f in sorted(self.weights_folder.iterdir()) if f.is_file()]
+        stamps = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+        described = json.dumps([self.settings.model_dump(), self.adapter_config, stamps])
+        weights = safetensors.torch.save(self.head | self.adapter)
+        return hashlib.sha256(described.encode() + weights).hexdigest()
+
+    def write(self, folder: Path) -> None:
+        (folder / ADAPTER_CONFIG).write_text(json.dumps(self.adapter_config, indent=2) + "\n")
+        (folder / ADAPTER).write_bytes(safetensors.torch.save(self.adapter, {"format": "pt"}))
+        # Last, and in one step: a folder with a head holds a whole checkpoint.
+        draft = folder / f"{HEAD}.draft"
+        torch.save(self.settings.model_dump() | {"head": self.head}, draft)
+        draft.replace(folder / HEAD)
+
+    def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        values = {
+            "title": self.title,
+            "settings": self.settings.model_dump(),
+            "adapter_config": self.adapter_config,
+            "source": self.source if self.settings.weights == "full" else None,
+        }
+        parts = {"head": self.head, "adapter": self.adapter}
+        return values, {f"{p}/{name}": t.numpy() for p in parts for name, t in parts[p].items()}
+
+    @classmethod
+    def restore(cls, values: Json, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        def part(prefix: str) -> Tensors:
+            names = [name for name in arrays if name.startswith(prefix)]
+            return {name.removeprefix(prefix): torch.tensor(arrays[name]) for name in names}
+
+        weights = part("head/"), part("adapter/"), values["adapter_config"]
+        return cls(values["title"], Settings(**values["settings"]), *weights, values["source"])
+
+
+def read_checkpoint(name: str) -> Checkpoint:
+    if name == "starter" and not Path(name, HEAD).exists():
+        folder, source, title = STARTER, name, STARTER_TITLE
+    else:
+        folder, source = locate_checkpoint(name)
+        title = Path(source).name if source == str(folder) else name
+    if not (folder / HEAD).is_file():
+        raise RouterlabError(f"{name} has no {HEAD}, so it is not a kev checkpoint. Name one.")
+    settings, head = _read_head(folder / HEAD)
+    if settings.weights != ("lora" if (folder / ADAPTER).exists() else "full"):
+        raise RouterlabError(
+            f"{name} says that its weights are {settings.weights!r}, but {ADAPTER} is "
+            f"{'missing' if settings.weights == 'lora' else 'there'}. Fetch the checkpoint again."
+        )
+    settings = settings.model_copy(update=_find_base(settings, folder))
+    if settings.weights == "full":
+        return Checkpoint(title, settings, head, source=source)
+    try:
+        adapter = _singles(safetensors.torch.load((folder / ADAPTER).read_bytes()))
+        config = dict(json.loads((folder / ADAPTER_CONFIG).read_bytes()))
+    except (OSError, ValueError, TypeError, safetensors.SafetensorError) as error:
+        raise RouterlabError(
+            f"The adapter of {name} cannot be read ({error}). Fetch the checkpoint again."
+        ) from error
+    return Checkpoint(title, settings, head, adapter, config, source)
+
+
+def pinned(base: str, *, needs_weights: bool = True) -> dict[str, str | None]:
+    """The settings that name a base exactly: an absolute folder, or a Hub id and its commit."""
+    folder, source = locate_base(base, needs_weights=needs_weights)
+    if source == str(folder):
+        return {"base": source, "base_revision": None}
+    return {"base": source.partition("@")[0], "base_revision": folder.name}
+
+
+def _find_base(settings: Settings, folder: Path) -> dict[str, str | None]:
+    for place in (folder / settings.base, folder.parent / settings.base):
+        if (place / "config.json").is_file():
+            return pinned(str(place))
+    return pinned(settings.pinned_base, needs_weights=settings.weights == "lora")
+
+
+def _read_head(file: Path) -> tuple[Settings, Tensors]:
+    try:
+        stored = torch.load(file, map_location="cpu", weights_only=True)
+        return Settings(**stored), _singles(stored["head"])
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        raise RouterlabError(
+            f"{file} has a `{fault['loc'][0]}` that routerlab cannot use ({fault['msg']}). "
+            "Name another checkpoint."
+        ) from None
+    except Exception as error:
+        raise RouterlabError(
+            f"{file} is damaged, or holds more than a head's tensors and plain settings "
+            f"({type(error).__name__}). Fetch the checkpoint again."
+        ) from error
+
+
+def _singles(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach().float().contiguous() for name, tensor in tensors.items()}

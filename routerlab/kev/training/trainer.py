@@ -1,0 +1,77 @@
+"""A training and its folder: started, resumed, and saved in kev's format."""
+
+import contextlib
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from routerlab.errors import RouterlabError
+from routerlab.kev.model.checkpoint import Checkpoint, read_checkpoint
+from routerlab.kev.model.hub import HEAD
+from routerlab.kev.model.prompt import load_tokenizer
+from routerlab.kev.training.examples import Example
+from routerlab.kev.training.learner import Learner, Schedule
+
+CONFIG, METRICS, PROGRESS = "training_config.json", "training_metrics.json", "progress.pt"
+
+
+@dataclass(frozen=True)
+class Training:
+    start: Checkpoint
+    examples: list[Example]
+    development: list[Example]
+    schedule: Schedule
+
+    @property
+    def identity(self) -> str:
+        """The same for two trainings only if one can take up where the other stopped."""
+        described = repr([self.start.fingerprint, self.examples, self.development, self.schedule])
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def run(self, folder: Path) -> Checkpoint:
+        """Train into a folder, resuming what was interrupted there."""
+        if self.start.settings.weights == "full":
+            raise RouterlabError(f"{self.start.title} has no adapter to train. Start from a base.")
+        try:
+            self._check_folder(folder)
+            if not (folder / HEAD).exists():
+                self._train(folder)
+        except OSError as error:
+            raise RouterlabError(
+                f"Training cannot use the folder {folder}: {error.strerror}. Choose another."
+            ) from error
+        return read_checkpoint(str(folder))
+
+    def _check_folder(self, folder: Path) -> None:
+        with contextlib.suppress(FileNotFoundError, ValueError, LookupError):
+            if json.loads((folder / CONFIG).read_bytes())["identity"] == self.identity:
+                return
+        # Until a step is saved, an earlier attempt has nothing to lose.
+        held = {file.name for file in folder.glob("[!.]*")} - {CONFIG}
+        if held:
+            raise RouterlabError(
+                f"{folder} holds {min(held)}, which is not from a training with these examples "
+                "and options. Choose a new folder, or repeat that training exactly to resume it."
+            )
+
+    def _train(self, folder: Path) -> None:
+        learner = Learner(self.start, self.schedule.seed)
+        examples, development = learner.usable(self.examples), learner.usable(self.development)
+        if not examples:
+            raise RouterlabError("There are no examples to train on. Give some that kev can read.")
+        folder.mkdir(parents=True, exist_ok=True)
+        config = asdict(self.schedule) | {"examples": len(examples), "identity": self.identity}
+        (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n")
+
+        losses = learner.fit(examples, self.schedule, folder / PROGRESS)
+        metrics = learner.calibrate(development)
+        (folder / METRICS).write_text(json.dumps(metrics | {"losses": losses}) + "\n")
+        load_tokenizer(self.start.base_folder).save_pretrained(folder)
+        replace(
+            self.start,
+            settings=self.start.settings.model_copy(update={"temperature": metrics["temperature"]}),
+            head={name: t.cpu() for name, t in learner.network.head.state_dict().items()},
+            adapter={name: t.cpu() for name, t in learner.network.adapter().items()},
+        ).write(folder)
+        (folder / PROGRESS).unlink(missing_ok=True)

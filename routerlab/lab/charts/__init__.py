@@ -1,0 +1,1 @@
+"""The Altair charts of a study."""

@@ -1,0 +1,85 @@
+"""Placing labels so that they cover no other label, no point and as little curve as possible."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from routerlab.arrays import Floats
+
+FONT_SIZE = 11
+LINE_HEIGHT = 13
+LONGEST_NAME = 28
+DISTANCES = (8, 15, 24, 36, 52, 72, 100, 140, 200)
+DIRECTIONS = 24
+PASSES = 3  # a label placed early gets another chance once the others are down
+
+
+class Labels(NamedTuple):
+    """In pixels: each label's box, and the spot on its edge that is nearest to its point."""
+
+    centre: Floats
+    middle: Floats
+    half_width: Floats
+    near_x: Floats
+    near_y: Floats
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Names without their publisher, where that leaves them distinct, and cut in the middle."""
+    tails = [name.rpartition("/")[2] for name in names]
+    kept = [t if t and tails.count(t) == 1 else name for t, name in zip(tails, names, strict=True)]
+    half = LONGEST_NAME // 2
+    return [n if len(n) <= LONGEST_NAME else f"{n[: half - 1]}…{n[-half:]}" for n in kept]
+
+
+def place_labels(
+    names: Sequence[str], points: Floats, curves: Floats, width: int, height: int
+) -> Labels:
+    """`points` and `curves` are rows of (x, y) in pixels."""
+    angles = np.tile(np.arange(DIRECTIONS) * 2 * math.pi / DIRECTIONS, len(DISTANCES))
+    distances = np.repeat(DISTANCES, DIRECTIONS)
+    across, down = np.cos(angles), np.sin(angles)
+    along = np.linspace(0.1, 1, 10)[:, None, None]  # samples of the line from a point to its label
+    placed = np.full((len(Labels._fields), len(names)), np.nan)
+    for index in list(range(len(names))) * PASSES:
+        point, half = points[index], _width(names[index]) / 2
+        near = point + distances[:, None] * np.column_stack([across, down])
+        centre = near[:, 0] + half * np.clip(across * 4, -1, 1)
+        middle = near[:, 1] + down * LINE_HEIGHT / 2
+        places = np.column_stack([centre, middle])
+
+        placed[:, index] = np.nan
+        others = Labels(*placed)
+        boxes = np.column_stack([others.centre, others.middle])
+        their_lines = points + along * (np.column_stack([others.near_x, others.near_y]) - points)
+        own_line = point + along * (near - point)
+        outside = (centre < half) | (centre > width - half) | (middle < 6) | (middle > height - 6)
+        penalty = (
+            1000 * (outside + _touching(places, boxes, half + others.half_width + 6, LINE_HEIGHT))
+            + 500 * _touching(places, points, half + 5, 10)
+            + 50 * _touching(places, their_lines.reshape(-1, 2), half, 7).clip(max=2)
+            + 50 * _touching(own_line, boxes, others.half_width, 7).sum(axis=0).clip(max=2)
+            + 8 * _touching(places, curves, half + 2, 8).clip(max=10)
+            + distances
+            + 4 * (1 - across)  # to the right reads best
+        )
+        best = int(penalty.argmin())
+        placed[:, index] = *places[best], half, *near[best]
+    return Labels(*placed)
+
+
+def _touching(places: Floats, marks: Floats, across: Floats | float, down: float) -> Floats:
+    """For each place, how many marks lie within those distances of it."""
+    gaps = np.abs(places[..., None, :] - marks)
+    return np.asarray(((gaps[..., 0] < across) & (gaps[..., 1] < down)).sum(axis=-1))
+
+
+def _width(name: str) -> float:
+    """About the width of a name in Helvetica."""
+    ems = (
+        0.3 if c in "iljtfrI.,:-/ ()" else 0.85 if c.isupper() or c in "mw" or c > "~" else 0.56
+        for c in name
+    )
+    return FONT_SIZE * sum(ems)

@@ -1,0 +1,1 @@
+"""Routing by kev, in each of its three methods."""

@@ -1,0 +1,1 @@
+"""The parts that several routers are built from."""

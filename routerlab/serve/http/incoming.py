@@ -1,0 +1,45 @@
+"""A client's request as it arrives: leaner than the framework's, which every call would pay for."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping
+
+from starlette.types import Receive, Scope
+
+from routerlab.serve.http.access import Access
+
+
+class Incoming:
+    def __init__(self, scope: Scope, receive: Receive, access: Access) -> None:
+        self.scope, self.receive = scope, receive
+        self.query: str = scope["query_string"].decode("latin-1")
+        self.headers: Mapping[str, str] = _headers(scope)
+        self.keys: Mapping[str, str] = access.admit(self.headers)  # the client's credentials
+
+    async def unless_it_leaves(self, work: Awaitable[None]) -> None:
+        """Stop the work when the client hangs up, so that no provider goes on charging."""
+        task, left = asyncio.current_task(), False
+        assert task is not None
+
+        async def watch() -> None:
+            nonlocal left
+            await self.receive()  # the body has been read, so this can only be the disconnect
+            left = True
+            task.cancel()
+
+        watcher = asyncio.create_task(watch())
+        try:
+            await work
+        except asyncio.CancelledError:
+            if not left or task.uncancel():
+                raise
+        finally:
+            watcher.cancel()
+
+
+def _headers(scope: Scope) -> dict[str, str]:
+    """Decoded as aiohttp will encode them again, with the values of a repeated one joined."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode(), raw_value.decode(errors="replace")
+        headers[name] = f"{headers[name]},{value}" if name in headers else value
+    return headers

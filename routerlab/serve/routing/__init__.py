@@ -1,0 +1,1 @@
+"""Step 2 of a request: deciding which route takes it."""

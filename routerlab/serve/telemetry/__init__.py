@@ -1,0 +1,1 @@
+"""Step 4 of a request: counting it and recording it."""
