@@ -13,63 +13,66 @@ from routerlab.records.rows import RevisionRow, Row
 
 log = logging.getLogger(__name__)
 
-EVERY_S = 0.25
-FORGET_EVERY_S = 3600
+WRITE_INTERVAL_S = 0.25
+DELETE_INTERVAL_S = 3600
 MAX_BYTES = 2**26  # of rows that wait for a disk that is full or locked
-BYTES_A_ROW = 500
+BYTES_PER_ROW = 500
 
 
 class Recorder:
     """Keeps rows in memory until they can be written.
 
-    `dropped` is called for each request that is lost, because too many are waiting or because
+    `on_dropped` is called for each request that is lost, because too many are waiting or because
     SQLite refuses it.
     """
 
-    def __init__(self, path: Path, dropped: Callable[[], object]) -> None:
-        self.path, self._dropped = path, dropped
+    def __init__(self, path: Path, on_dropped: Callable[[], object]) -> None:
+        self.path, self._on_dropped = path, on_dropped
         self._waiting: list[Sequence[Row]] = []  # each request's rows
         self._bytes = 0
         self._problem: str | None = None
         self._revisions: list[RevisionRow] = []
         self._retention_days: float | None = None
-        self._forget_at = 0.0
+        self._delete_at = 0.0
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="recording", daemon=True)
         self._thread.start()
 
     def begin(self, revision: RevisionRow, retention_days: float | None) -> None:
+        """Record that a revision is now being served, and apply its retention."""
         with self._lock:
             self._waiting.append([revision])
             self._revisions.append(revision)
-            self._retention_days, self._forget_at = retention_days, 0
+            self._retention_days, self._delete_at = retention_days, 0
 
     def add(self, rows: Sequence[Row], text: str | None = None) -> None:
-        """One request's rows, which are written together or not at all. `text` is its prompt."""
-        size = BYTES_A_ROW * len(rows) + len(text or "")
+        """Queue one request's rows, to be written together or not at all. `text` is its prompt."""
+        size = BYTES_PER_ROW * len(rows) + len(text or "")
         with self._lock:
             if self._bytes + size > MAX_BYTES:
-                self._dropped()
+                self._on_dropped()
             else:
                 self._waiting.append(rows)
                 self._bytes += size
 
     def health(self) -> dict[str, Any]:
+        """Return whether writing works, and if not, why."""
         return {"state": "failing" if self._problem else "ready", "problem": self._problem}
 
     def close(self) -> None:
+        """Write what is waiting, and stop the thread."""
         self._closing.set()
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._closing.wait(EVERY_S):
-            self._try()
-        self._try()
+        while not self._closing.wait(WRITE_INTERVAL_S):
+            self._write_and_delete()
+        self._write_and_delete()
 
-    def _try(self) -> None:
+    def _write_and_delete(self) -> None:
         try:
             self._flush()
-            self._forget()
+            self._delete_expired()
         except Exception as error:  # nothing may end this thread while the endpoint runs
             # The message of an unforeseen error might quote a prompt.
             problem = str(error) if isinstance(error, RouterlabError) else type(error).__name__
@@ -93,13 +96,13 @@ class Recorder:
             self._bytes -= size
         for _ in range(refused):
             log.warning("SQLite refused the record of a request, so it is dropped.")
-            self._dropped()
+            self._on_dropped()
 
-    def _forget(self) -> None:
+    def _delete_expired(self) -> None:
         with self._lock:
             days, now = self._retention_days, time.time()
-            if not days or now < self._forget_at:
+            if not days or now < self._delete_at:
                 return
             serving = self._revisions[-1]
-        store.forget(self.path, serving, now - days * 86400)
-        self._forget_at = now + FORGET_EVERY_S
+        store.delete_older(self.path, serving, now - days * 86400)
+        self._delete_at = now + DELETE_INTERVAL_S

@@ -1,11 +1,14 @@
-"""The tables of a records file. Times are Unix seconds, costs are USD, and unknown is None."""
+"""The tables of a records file. Times are Unix seconds, costs are USD, and unknown is None.
+
+A new field needs a step in `migrations.py`.
+"""
 
 from typing import NamedTuple, TypeAlias
 
-VERSION = 1
-
 
 class RevisionRow(NamedTuple):
+    """A config that was served."""
+
     id: str
     time: float
     file: str
@@ -14,6 +17,8 @@ class RevisionRow(NamedTuple):
 
 
 class RequestRow(NamedTuple):
+    """A client's request, and the decision on it."""
+
     id: str
     time: float
     revision: str
@@ -44,6 +49,8 @@ class RequestRow(NamedTuple):
 
 
 class AttemptRow(NamedTuple):
+    """One call to a provider, of which a request can have several."""
+
     request: str
     number: int
     route: str
@@ -62,6 +69,8 @@ class AttemptRow(NamedTuple):
 
 
 class FeedbackRow(NamedTuple):
+    """What a client reported of the quality of a request or a conversation."""
+
     time: float
     request: str | None
     conversation: str | None

@@ -1,5 +1,8 @@
-"""Reading and writing a records file. Each call is one transaction, on a connection of its own,
-so that several processes can share the file, and it can be moved away while they run."""
+"""Reading and writing a records file.
+
+Each call is one transaction on a connection of its own. So several processes can share the file,
+and it can be moved away while they run.
+"""
 
 import os
 import sqlite3
@@ -12,17 +15,18 @@ from typing import Any
 import platformdirs
 
 from routerlab.errors import RouterlabError
-from routerlab.records.rows import TABLES, VERSION, RevisionRow, Row
+from routerlab.records.migrations import is_current, migrate, read_version
+from routerlab.records.rows import TABLES, RevisionRow, Row
 
-APPLICATION_ID = int.from_bytes(b"rlab")
-WRITER_PATIENCE_S, READER_PATIENCE_S = 2, 30
-ROWS_A_STATEMENT = 250
+WRITER_TIMEOUT_S, READER_TIMEOUT_S = 2, 30
+ROWS_PER_STATEMENT = 250
 MAX_NUMBER = 2**63 - 1
 # These come from what a row holds, so trying again cannot help.
 REFUSALS = (sqlite3.DataError, sqlite3.IntegrityError, OverflowError)
 
 
 def default_path() -> Path:
+    """Return the records file in the user's data directory."""
     return platformdirs.user_data_path("routerlab") / "records.sqlite"
 
 
@@ -44,7 +48,7 @@ def write_groups(path: Path, groups: Sequence[Sequence[Row]]) -> int:
         return sum(not _try_insert(file, group) for group in groups)
 
 
-def forget(path: Path, serving: RevisionRow, before: float) -> None:
+def delete_older(path: Path, serving: RevisionRow, before: float) -> None:
     """Delete the old requests of the config being served, and everything about them.
 
     Other configs may share the records, and a request names only its revision. So a revision that
@@ -61,25 +65,22 @@ def forget(path: Path, serving: RevisionRow, before: float) -> None:
     values = {"before": before, "revision": serving.id, "file": _storable(serving.file)}
     with _writing(path) as file:
         file.execute("PRAGMA secure_delete = ON")
-        for doomed in (
+        for rows in (
             f"FROM feedback WHERE request IN (SELECT id {old}) OR conversation IN ({ended})",
             f"FROM attempts WHERE request IN (SELECT id {old})",
             old,
         ):
-            file.execute(f"DELETE {doomed}", values)
+            file.execute(f"DELETE {rows}", values)
 
 
 def read(path: Path) -> dict[type[Row], list[Any]]:
-    """Every table, as it was at one moment."""
+    """Return the rows of every table, as they were at one moment."""
     if not path.is_file():
         raise RouterlabError(
             f"There are no records at {path}. Give the path that the endpoint prints at start."
         )
     try:
-        with closing(sqlite3.connect(path, READER_PATIENCE_S)) as file:
-            file.execute("BEGIN")
-            if _is_new(file, path):
-                return {kind: [] for kind in TABLES}
+        with _reading(path) as file:
             return {
                 kind: file.execute(f"SELECT {', '.join(kind._fields)} FROM {table}").fetchall()
                 for kind, table in TABLES.items()
@@ -107,11 +108,12 @@ def _try_insert(file: sqlite3.Connection, rows: Sequence[Row]) -> bool:
 
 def _insert(file: sqlite3.Connection, table: str, rows: Sequence[Row]) -> None:
     # `executemany` would take the interpreter's lock from the event loop at every row.
-    for start in range(0, len(rows), ROWS_A_STATEMENT):
-        batch = rows[start : start + ROWS_A_STATEMENT]
-        row_marks = f"({','.join('?' * len(batch[0]))})"
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        batch = rows[start : start + ROWS_PER_STATEMENT]
+        one_row = f"({','.join('?' * len(batch[0]))})"
+        placeholders = ",".join([one_row] * len(batch))
         values = [_storable(value) for row in batch for value in row]
-        file.execute(f"INSERT INTO {table} VALUES {','.join([row_marks] * len(batch))}", values)
+        file.execute(f"INSERT INTO {table} VALUES {placeholders}", values)
 
 
 def _storable(value: object) -> str | float | None:
@@ -127,36 +129,35 @@ def _storable(value: object) -> str | float | None:
 
 
 @contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a file in today's schema, without changing it: an older endpoint may be using it."""
+    with closing(sqlite3.connect(path, READER_TIMEOUT_S)) as file:
+        file.execute("BEGIN")
+        if is_current(file, path):
+            yield file
+            return
+        with closing(sqlite3.connect(":memory:")) as copy:
+            file.backup(copy)
+            migrate(copy, path)
+            yield copy
+
+
+@contextmanager
 def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a file for one transaction, having created or migrated it as needed."""
     try:
         # Closing any handle to a file drops the process's locks on it, so open none needlessly.
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             os.close(os.open(path, os.O_CREAT, 0o600))
-        with closing(sqlite3.connect(path, WRITER_PATIENCE_S, cached_statements=0)) as file, file:
-            if _is_new(file, path):
+        with closing(sqlite3.connect(path, WRITER_TIMEOUT_S, cached_statements=0)) as file, file:
+            if read_version(file, path) == 0:
                 file.execute("PRAGMA journal_mode = WAL")  # readers and writers never wait
             file.execute("BEGIN IMMEDIATE")
-            if _is_new(file, path):
-                for kind, table in TABLES.items():
-                    file.execute(f"CREATE TABLE {table} ({', '.join(kind._fields)})")
-                file.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                file.execute(f"PRAGMA user_version = {VERSION}")
+            migrate(file, path)
             yield file
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise RouterlabError(
             f"{path} cannot be written: {cause}. Free or unlock it, or change records.path."
         ) from error
-
-
-def _is_new(file: sqlite3.Connection, path: Path) -> bool:
-    tables, application, version = file.execute(
-        "SELECT (SELECT count(*) FROM sqlite_master), * "
-        "FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if tables and application != APPLICATION_ID:
-        raise RouterlabError(f"{path} is another program's database. Choose another path.")
-    if tables and version != VERSION:
-        raise RouterlabError(f"{path} holds records of version {version}. Upgrade routerlab.")
-    return not tables

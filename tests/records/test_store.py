@@ -137,7 +137,7 @@ def test_recording_outlives_an_unforeseen_error(path, monkeypatch):
 
 
 def test_what_waits_for_the_disk_is_bounded_and_the_loss_is_counted(path, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_BYTES", 9 * recorder.BYTES_A_ROW)
+    monkeypatch.setattr(recorder, "MAX_BYTES", 9 * recorder.BYTES_PER_ROW)
     path.parent.touch()  # a file where the folder should be
     dropped = []
     with contextlib.closing(Recorder(path, lambda: dropped.append(1))) as writer:
