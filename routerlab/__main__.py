@@ -10,7 +10,7 @@ import routerlab as rl
 from routerlab.lab.notebooks import copy_notebooks
 
 
-def parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     command = argparse.ArgumentParser(
         prog="python -m routerlab",
         description="Say whether routing between models would pay on these results.",
@@ -27,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--endpoint",
         metavar="MODEL=URL",
-        type=endpoint,
+        type=model_and_url,
         action="append",
         default=[],
         help="where an exported model is served; may be repeated",
@@ -38,12 +38,12 @@ def parser() -> argparse.ArgumentParser:
     return command
 
 
-def endpoint(argument: str) -> tuple[str, str]:
+def model_and_url(argument: str) -> tuple[str, str]:
     model, url = argument.split("=", 1)
     return model, url
 
 
-def column(argument: str) -> tuple[str, str | None]:
+def role_and_column(argument: str) -> tuple[str, str | None]:
     role, name = argument.split("=", 1)
     return role, name or None
 
@@ -52,7 +52,7 @@ def numbers(argument: str) -> tuple[float, ...]:
     return tuple(map(float, argument.split(",")))
 
 
-def price(argument: str) -> tuple[str, object]:
+def model_and_price(argument: str) -> tuple[str, object]:
     model, given = argument.rsplit("=", 1)
     if given.endswith("/call"):
         return model, {"call": float(given.removesuffix("/call"))}
@@ -65,8 +65,12 @@ def price(argument: str) -> tuple[str, object]:
 
 
 LOADING: dict[str, dict[str, Any]] = {
-    "columns": {"metavar": "ROLE=[COLUMN]", "type": column, "action": "append"},
-    "prices": {"metavar": "MODEL=IN,OUT|USD/call|LISTED_NAME", "type": price, "action": "append"},
+    "columns": {"metavar": "ROLE=[COLUMN]", "type": role_and_column, "action": "append"},
+    "prices": {
+        "metavar": "MODEL=IN,OUT|USD/call|LISTED_NAME",
+        "type": model_and_price,
+        "action": "append",
+    },
     "models": {"metavar": "MODEL", "action": "append"},
     "variant": {"metavar": "NUMBER|TEXT", "action": "append"},
     "scale": {"metavar": "WORST,BEST", "type": numbers},
@@ -78,6 +82,7 @@ LOADING: dict[str, dict[str, Any]] = {
 
 
 def load(arguments: argparse.Namespace) -> "rl.Experiment":
+    """Load the results, as the flags say."""
     options = {name: value for name, value in vars(arguments).items() if name in LOADING}
     options |= {name: dict(options[name]) for name in options.keys() & {"columns", "prices"}}
     try:
@@ -89,6 +94,7 @@ def load(arguments: argparse.Namespace) -> "rl.Experiment":
 
 
 def compare(arguments: argparse.Namespace) -> None:
+    """Print the verdict, and write any report and export."""
     study = rl.compare(load(arguments))
     print(study.choose(budget=arguments.budget, score=arguments.score).verdict)
     if arguments.report:
@@ -99,6 +105,7 @@ def compare(arguments: argparse.Namespace) -> None:
 
 
 def notebooks(folder: Path) -> None:
+    """Copy the notebooks out, and say how to open them."""
     if differing := copy_notebooks(folder):
         print("These are edited or older, and are kept. Move one away to get today's version:")
         print(*(f"  {file}" for file in differing), sep="\n")
@@ -107,7 +114,7 @@ def notebooks(folder: Path) -> None:
 
 
 def main() -> None:
-    arguments = parser().parse_args()
+    arguments = make_parser().parse_args()
     try:
         if arguments.notebooks:
             notebooks(arguments.notebooks.expanduser())

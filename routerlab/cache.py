@@ -10,12 +10,13 @@ from pathlib import Path
 from routerlab.parallel import current_executor, map_jobs
 
 SIZE_LIMIT = 2**30
-MAX_JOBS, MIN_TEXTS_A_JOB = 256, 16
+MAX_JOBS, MIN_TEXTS_PER_JOB = 256, 16
 
 Compute = Callable[[list[str]], Iterable[bytes]]
 
 
 def cache_folder() -> Path:
+    """Return routerlab's private cache folder, creating it if need be."""
     import platformdirs
 
     folder = Path(os.environ.get("ROUTERLAB_CACHE") or platformdirs.user_cache_dir("routerlab"))
@@ -24,7 +25,7 @@ def cache_folder() -> Path:
 
 
 def cached(model: str, texts: Sequence[str], compute: Compute) -> list[bytes]:
-    """One result per text, computing only those not seen before.
+    """Return one result per text, computing only those not seen before.
 
     `model` must identify the weights and the precision. Results are stored as they arrive, so an
     interrupted run keeps its work.
@@ -41,11 +42,12 @@ def cached(model: str, texts: Sequence[str], compute: Compute) -> list[bytes]:
 
 
 def _computed(compute: Compute, texts: list[str]) -> Iterable[bytes]:
+    """Return each text's result, computed here or in jobs on the current executor."""
     if not texts:
         return ()
     if current_executor.get() is None:
         return compute(texts)
-    size = max(MIN_TEXTS_A_JOB, len(texts) // MAX_JOBS)
+    size = max(MIN_TEXTS_PER_JOB, len(texts) // MAX_JOBS)
     jobs = [texts[start : start + size] for start in range(0, len(texts), size)]
     return chain.from_iterable(map_jobs(partial(_listed, compute), jobs, "Reading the inputs"))
 

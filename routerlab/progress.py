@@ -8,6 +8,7 @@ Item = TypeVar("Item")
 
 
 def progress(items: Iterable[Item], label: str, total: int) -> Iterable[Item]:
+    """Return the items, showing a bar once going through them has taken a second."""
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=label, total=total, delay=1, leave=False)

@@ -50,7 +50,7 @@ _QUOTED_USER = re.compile(
 
 
 def user_words(prompt: Prompt) -> str:
-    """The user's own latest words in a text or a list of chat messages; "" if there are none."""
+    """Return the user's own latest words in a text or a list of chat messages, or "" if none."""
     if isinstance(prompt, str):
         return valid_unicode(_unwrapped(prompt).strip())
     return latest_words(read_prompt(prompt))
@@ -82,11 +82,12 @@ def is_inserted(text: str) -> bool:
 
 
 def likeness(text: str) -> str:
-    """Equal for texts that differ only in case or spacing, which count as one input."""
+    """Return a key that is equal for texts which differ only in case or spacing."""
     return " ".join(user_words(text).casefold().split())
 
 
 def _unwrapped(text: str) -> str:
+    """Return a text without the spans that an agent client wrapped around the user's words."""
     if "<" not in text or not (_TAG.search(text) or "</INSTRUCTIONS>" in text):
         return text
     kept, position = [], 0
@@ -116,11 +117,13 @@ class RoutingText:
 
     @classmethod
     def learn(cls, prompts: Iterable[Prompt]) -> Self:
+        """Return the rule for the prefix that these prompts share."""
         shared = os.path.commonprefix([user_words(prompt) for prompt in prompts])  # noqa: RUF071
         prefix = shared.rstrip(string.ascii_letters + string.digits)  # whole words only
         return cls(len(prefix), _digest(prefix)) if prefix else cls()
 
     def __call__(self, prompt: Prompt) -> str:
+        """Return the text that a router reads for a prompt."""
         words = user_words(prompt)
         if _digest(words[: self.prefix_length]) == self.prefix_digest:
             return words[self.prefix_length :].lstrip()

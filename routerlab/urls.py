@@ -13,6 +13,7 @@ USUAL_KEYS = {
 
 
 def web_url(text: str) -> URL | None:
+    """Return the http or https URL that a text holds, or None."""
     try:
         url = URL(text.strip())
         return url if url.scheme in ("http", "https") and url.host and url.port else None
@@ -21,6 +22,7 @@ def web_url(text: str) -> URL | None:
 
 
 def is_loopback(host: str | None) -> bool:
+    """Tell whether a host is `localhost` or a loopback address."""
     try:
         return ipaddress.ip_address(host or "").is_loopback
     except ValueError:
@@ -28,10 +30,11 @@ def is_loopback(host: str | None) -> bool:
 
 
 def is_remote(url: URL) -> bool:
+    """Tell whether a request to a URL leaves this machine."""
     # Local servers announce themselves as 0.0.0.0, and a connection to that stays on the machine.
     return not is_loopback(url.host) and url.host != "0.0.0.0"
 
 
 def shown(url: URL) -> str:
-    """The URL without credentials or query."""
+    """Return the URL without credentials or query, so that it can be printed."""
     return f"{url.origin()}{url.raw_path}".rstrip("/")

@@ -5,8 +5,9 @@ from typing import cast
 import altair as alt
 import pandas as pd
 
-from routerlab.audit import totals as audit
+from routerlab.audit import over_time
 from routerlab.audit.tables import Tables
+from routerlab.audit.totals import Totals
 from routerlab.lab.charts.theme import GREY, INK, PALETTE, themed
 
 WIDTH, HEIGHT = 255, 190
@@ -21,14 +22,15 @@ IN_TRAINING = "unfamiliar in training"
 UNITS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
 
 
-def audit_chart(tables: Tables, totals: audit.Totals, colours: dict[str, str]) -> alt.LayerChart:
-    step, traffic = audit.time_step(tables), audit.traffic(tables)
-    events = audit.events(tables)
-    x = _clock(events["time"].min(), events["time"].max() + step)
+def audit_chart(tables: Tables, totals: Totals, colours: dict[str, str]) -> alt.LayerChart:
+    """Return the panels side by side. `colours` has one for each route."""
+    step, traffic = over_time.time_step(tables), over_time.traffic(tables)
+    events = over_time.events(tables)
+    x = _time_axis(events["time"].min(), events["time"].max() + step)
     panels = [
-        _traffic(traffic, step, x, colours),
-        _events(events, step, x, totals),
-        *([_spend(audit.spend(tables), step, x, totals)] if totals.repriced else []),
+        _traffic_panel(traffic, step, x, colours),
+        _events_panel(events, step, x, totals),
+        *([_spend_panel(over_time.spend(tables), step, x, totals)] if totals.repriced else []),
     ]
     sized = (panel.properties(width=WIDTH, height=HEIGHT) for panel in panels)
     chart = alt.hconcat(*sized, spacing=30).resolve_scale(color="independent")
@@ -43,10 +45,10 @@ def audit_chart(tables: Tables, totals: audit.Totals, colours: dict[str, str]) -
     return cast(alt.LayerChart, styled.configure_title(**title, offset=12))  # type: ignore[arg-type]
 
 
-def _clock(start: pd.Timestamp, end: pd.Timestamp) -> alt.X:
+def _time_axis(start: pd.Timestamp, end: pd.Timestamp) -> alt.X:
     seconds = (end - start).total_seconds()
     forms = {4: "%M:%S.%L", 300: "%H:%M:%S", 86400: "%H:%M", 4 * 86400: "%b %d, %Hh"}
-    form = next((form for most, form in forms.items() if seconds < most), "%b %d")
+    form = next((form for span, form in forms.items() if seconds < span), "%b %d")
     scale = alt.Scale(type="utc", domain=[start.value / 1e6, end.value / 1e6])
     axis = alt.Axis(format=form, tickCount=4, grid=False, labelOverlap=True, labelSeparation=10)
     return alt.X("time:T", scale=scale, axis=axis, title=None)
@@ -64,7 +66,7 @@ def _y(form: str) -> alt.Y:
     )
 
 
-def _traffic(
+def _traffic_panel(
     traffic: pd.DataFrame, step: pd.Timedelta, x: alt.X, colours: dict[str, str]
 ) -> alt.LayerChart:
     rank = {route: place for place, route in enumerate(colours)}
@@ -81,8 +83,8 @@ def _traffic(
     return alt.LayerChart(layer=[chart], title=f"Requests per {seconds / UNITS[unit]:g} {unit}")
 
 
-def _events(
-    events: pd.DataFrame, step: pd.Timedelta, x: alt.X, totals: audit.Totals
+def _events_panel(
+    events: pd.DataFrame, step: pd.Timedelta, x: alt.X, totals: Totals
 ) -> alt.LayerChart:
     lines = events.rename(columns=EVENTS).assign(time=events["time"] + step / 2)
     lines = lines.melt("time", var_name="series").dropna()
@@ -104,8 +106,8 @@ def _events(
     return alt.LayerChart(layer=layers, title="Errors and other trouble")
 
 
-def _spend(
-    spend: pd.DataFrame, step: pd.Timedelta, x: alt.X, totals: audit.Totals
+def _spend_panel(
+    spend: pd.DataFrame, step: pd.Timedelta, x: alt.X, totals: Totals
 ) -> alt.LayerChart:
     names = {"cost": "as served", "strongest_cost": f"always {totals.strongest}"}
     start = spend.head(1).assign(cost=0, strongest_cost=0)

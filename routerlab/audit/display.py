@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 from IPython.display import display
 
-from routerlab.audit import totals as audit
 from routerlab.audit.charts import audit_chart
-from routerlab.audit.control import Trial
+from routerlab.audit.control import ArmComparison
 from routerlab.audit.tables import Tables
+from routerlab.audit.totals import Totals, by_route, decision_seconds
 from routerlab.audit.verdict import AuditVerdict, figure, figure_name
 from routerlab.lab import pages
 from routerlab.lab.charts.theme import PALETTE
@@ -19,16 +19,15 @@ REQUESTS_SHOWN = 30
 
 
 def show_audit(
-    tables: Tables, verdict: AuditVerdict, totals: audit.Totals, trial: Trial | None
+    tables: Tables, verdict: AuditVerdict, totals: Totals, arms: ArmComparison | None
 ) -> None:
+    """Display the verdict and figures, then the charts and the table of routes."""
     wording = {"figure": figure, "figure_name": figure_name}
-    html = pages.STYLE + pages.render(
-        "audit", verdict=verdict, totals=totals, trial=trial, **wording
-    )
+    html = pages.STYLE + pages.render("audit", verdict=verdict, totals=totals, arms=arms, **wording)
     display({"text/html": str(html), "text/plain": str(verdict)}, raw=True)
     if not totals.conversations:
         return
-    routes, deciding = audit.by_route(tables), audit.decision_seconds(tables)
+    routes, deciding = by_route(tables), decision_seconds(tables)
     colours = _colours(list(routes.index))
     show_chart(audit_chart(tables, totals, colours))
     html = pages.render(
@@ -41,6 +40,7 @@ def show_audit(
 
 
 def timeline_html(conversation: str, frame: pd.DataFrame, routes: list[str]) -> str:
+    """Return the latest of a conversation's requests as a table."""
     rows = _rows(frame.tail(REQUESTS_SHOWN))
     values = {"conversation": conversation, "count": len(frame), "colours": _colours(routes)}
     return str(pages.STYLE + pages.render("audit_timeline", rows=rows, **values))

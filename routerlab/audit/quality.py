@@ -22,6 +22,8 @@ POWER = 0.8  # the chance of an answer that an estimate of the data needed allow
 
 
 class Contrast(NamedTuple):
+    """One figure in both arms. `difference` is routed less control."""
+
     routed: float
     control: float
     difference: Interval
@@ -36,7 +38,9 @@ class Quality:
             one-sided, it is the share of all conversations that drew any.
         coverage: The share of conversations that were rated.
         finding: "holds" if the loss is shown to be within the tolerance, and else "worse" if a
-            loss is shown. The rest say why neither is.
+            loss is shown. Neither is shown if the interval is too wide ("unclear"), if one arm has
+            "too few" ratings, if one is rated more often ("uneven"), or if both have so few that
+            the measure is not really in use ("stray").
         needed: If the finding is "unclear", about how many conversations in all would show that
             quality holds, were the arms truly equal.
     """
@@ -57,6 +61,7 @@ class Sample(NamedTuple):
     size: float
 
     def interval(self) -> Interval:
+        """Return the 95% Agresti-Coull interval of the mean."""
         added = Z**2 / 2  # imagined values at each extreme
         size = self.size + 2 * added
         centre = (self.size * self.mean + added) / size
@@ -66,27 +71,29 @@ class Sample(NamedTuple):
         return Interval(self.mean, max(centre - margin, 0), min(centre + margin, 1))
 
 
-def compare_quality(measure: Measure, ratings: Ratings, enrolled: pd.DataFrame) -> Quality:
+def compare_quality(measure: Measure, ratings: Ratings, conversations: pd.DataFrame) -> Quality:
     """Compare the arms on one measure.
 
-    `enrolled` has each conversation's `control` and `weight`, and some conversations in each arm.
+    `conversations` has the columns `control` and `weight`, and some rows in each arm.
     """
     grouped = ratings.values.groupby(level=0)
-    table = enrolled.assign(
-        total=grouped.sum().reindex(enrolled.index, fill_value=0),
-        tasks=grouped.size().reindex(enrolled.index, fill_value=0),
+    table = conversations.assign(
+        total=grouped.sum().reindex(conversations.index, fill_value=0),
+        tasks=grouped.size().reindex(conversations.index, fill_value=0),
         rated=lambda table: (table["tasks"] > 0).astype(int),
         one=1,
     )
     arms = table[~table["control"]], table[table["control"]]
     rated = [int(arm["rated"].sum()) for arm in arms]
-    reach = [_sample(arm, "rated", "one") for arm in arms]
-    coverage = _contrast(*reach)
+    rated_shares = [_summarise(arm, "rated", "one") for arm in arms]
+    coverage = _contrast(*rated_shares)
 
     if not ratings.one_sided and not all(rated):
         finding: Literal["stray", "too few"] = "stray" if max(rated) < MIN_RATED else "too few"
         return Quality(measure, None, None, coverage, finding)
-    samples = reach if ratings.one_sided else [_sample(arm, "total", "tasks") for arm in arms]
+    samples = (
+        rated_shares if ratings.one_sided else [_summarise(arm, "total", "tasks") for arm in arms]
+    )
     more_is_better = ratings.one_sided == "praise" if ratings.one_sided else measure == "score"
     # From here on, a higher value is a worse one.
     losses = [each._replace(mean=1 - each.mean) if more_is_better else each for each in samples]
@@ -106,7 +113,7 @@ def compare_quality(measure: Measure, ratings: Ratings, enrolled: pd.DataFrame) 
     return Quality(*figures, "unclear", math.ceil(len(table) * _growth_needed(*losses)))
 
 
-def _sample(arm: pd.DataFrame, total: str, count: str) -> Sample:
+def _summarise(arm: pd.DataFrame, total: str, count: str) -> Sample:
     """Sum up the weighted ratio of two columns. The tasks of one conversation count together."""
     totals, counts = arm["weight"] * arm[total], arm["weight"] * arm[count]
     mean = totals.sum() / counts.sum()
@@ -116,6 +123,7 @@ def _sample(arm: pd.DataFrame, total: str, count: str) -> Sample:
 
 
 def _contrast(routed_sample: Sample, control_sample: Sample) -> Contrast:
+    """Return both means, and their difference with Newcombe's interval."""
     routed, control = routed_sample.interval(), control_sample.interval()
     difference = routed.value - control.value
     below = math.hypot(routed.value - routed.low, control.high - control.value)

@@ -1,7 +1,6 @@
 """What a notebook user holds after serving: the endpoint's records, and whether routing paid."""
 
 import os
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from routerlab import digests
-from routerlab.audit import totals as audit
-from routerlab.audit.control import Trial, enrolled, run_trial
+from routerlab.audit.control import ArmComparison, compare_arms, randomised_conversations
 from routerlab.audit.tables import Tables
-from routerlab.audit.verdict import AuditVerdict, conclude
+from routerlab.audit.timeline import Timeline, conversation_requests
+from routerlab.audit.totals import Totals, by_route, count_totals
+from routerlab.audit.verdict import AuditVerdict, write_verdict
 from routerlab.errors import RouterlabError
 from routerlab.records.store import default_path
 
@@ -30,6 +30,11 @@ def load_records(
         path: The file that the endpoint names at start; by default, the one in your data directory.
         more: The files of other replicas, to be read as one with it.
         since: Leave out what came earlier. A time without a zone is UTC.
+
+    >>> with study.serve(records="records.sqlite"):
+    ...     pass  # send it requests here
+    >>> rl.load_records("records.sqlite").verdict
+    Nothing to audit. No request has been routed yet.
     """
     paths = [Path(each).expanduser() for each in (path or default_path(), *more)]
     tables = Tables.read(paths)
@@ -54,24 +59,26 @@ class Audit:
         self.feedback, self.revisions = tables.feedback.copy(), tables.revisions.copy()
 
     @cached_property
-    def totals(self) -> audit.Totals:
+    def totals(self) -> Totals:
         """Traffic, spend, coverage, and `.cost_per_accepted_task`, over all the records."""
-        return audit.totals(self._tables)
+        return count_totals(self._tables)
 
     @cached_property
-    def control(self) -> Trial | None:
+    def control(self) -> ArmComparison | None:
         """Routed conversations against the control group, once both are large enough."""
-        return run_trial(self._tables)
+        return compare_arms(self._tables)
 
     @property
     def verdict(self) -> AuditVerdict:
         """Whether routing paid: `.routing_paid`, or in plain words as a string."""
-        return conclude(self.totals, self.control, has_control=len(enrolled(self._tables)) > 0)
+        return write_verdict(
+            self.totals, self.control, has_control=len(randomised_conversations(self._tables)) > 0
+        )
 
     @property
     def routes(self) -> pd.DataFrame:
         """Traffic, failures, cost and latency by route."""
-        return audit.by_route(self._tables)
+        return by_route(self._tables)
 
     @property
     def conversations(self) -> pd.DataFrame:
@@ -81,7 +88,7 @@ class Audit:
     @property
     def prompts(self) -> pd.DataFrame:
         """The distinct prompts that can stand alone, as `rl.collect` takes them."""
-        asked = self._tables.work.query("kind == 'input'").dropna(subset="prompt")
+        asked = self._tables.routed.query("kind == 'input'").dropna(subset="prompt")
         if asked.empty:
             raise RouterlabError(
                 "These records hold no prompts. Set `records: {prompts: true}` in the config."
@@ -89,9 +96,7 @@ class Audit:
         names = {"prompt": "input", "conversation": "group"}
         return asked[[*names]].rename(columns=names).drop_duplicates("input").reset_index()
 
-    def timeline(
-        self, conversation: str | None = None, *, api_key: str | None = None
-    ) -> "Timeline":
+    def timeline(self, conversation: str | None = None, *, api_key: str | None = None) -> Timeline:
         """Return one conversation's requests in order.
 
         Args:
@@ -106,14 +111,14 @@ class Audit:
             name = str(lengths[::-1].idxmax())
         else:
             raise RouterlabError("There is no conversation in these records yet.")
-        return Timeline(name, audit.timeline(self._tables, name), list(self.routes.index))
+        return Timeline(name, conversation_requests(self._tables, name), list(self.routes.index))
 
     def _find_conversation(self, given: str, api_key: str | None) -> str:
-        work, ids = self._tables.work, self._tables.conversations.index
+        routed, ids = self._tables.routed, self._tables.conversations.index
         if given in ids:
             return given
-        if given in work.index:
-            return str(work.at[given, "conversation"])
+        if given in routed.index:
+            return str(routed.at[given, "conversation"])
         if api_key is None:
             found = ids[ids.str.startswith(digests.session_prefix(given))]
         else:
@@ -142,21 +147,3 @@ class Audit:
         show_audit(self._tables, self.verdict, self.totals, self.control)
         if self.totals.conversations:
             display(self.timeline())
-
-
-@dataclass(frozen=True, repr=False)
-class Timeline:
-    """A conversation's requests in order. `frame` has one row for each."""
-
-    conversation: str
-    frame: pd.DataFrame
-    _routes: list[str]
-
-    def __repr__(self) -> str:
-        shown = ["time", "kind", "source", "rules", "route", "ran", "outcome", "cost"]
-        return f"{self.conversation}\n{self.frame[shown].to_string(index=False)}"
-
-    def _repr_html_(self) -> str:
-        from routerlab.audit.display import timeline_html
-
-        return timeline_html(self.conversation, self.frame, self._routes)

@@ -1,4 +1,4 @@
-"""The audit's figures: totals, traffic over time, latency, and one conversation's timeline."""
+"""The audit's totals, over all the records and for each route."""
 
 from dataclasses import dataclass
 
@@ -7,28 +7,12 @@ import pandas as pd
 from routerlab.audit.tables import Tables
 from routerlab.routers.shared.neighbours import UNFAMILIAR_SHARE
 
-MAX_BINS = 40
 DECIDER_SOURCES = ("kev", "router", "unfamiliar", "fail-open")
-STEPS = (
-    "100ms",
-    "250ms",
-    "1s",
-    "5s",
-    "15s",
-    "1min",
-    "5min",
-    "15min",
-    "1h",
-    "3h",
-    "12h",
-    "1D",
-    "7D",
-)
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Costs are in USD. What cannot be known from the records is None."""
+    """Sums over all the records. Costs are in USD, and what the records cannot tell is None."""
 
     requests: int
     conversations: int
@@ -59,22 +43,24 @@ class Totals:
 
     @property
     def cost_coverage(self) -> float | None:
+        """The share of calls whose cost is known."""
         return _share(self.calls - self.unknown_costs, self.calls)
 
 
-def totals(tables: Tables) -> Totals:
-    work, tasks, repriced = tables.work, tables.tasks, _repriced(tables)
+def count_totals(tables: Tables) -> Totals:
+    """Return the totals of traffic, spend and feedback."""
+    routed, tasks, repriced = tables.routed, tables.tasks, repriced_requests(tables)
     costs, accepted, ratings = tables.calls["cost"], int(tasks["accepted"].sum()), tables.ratings
-    cost = _known_sum(costs)
+    cost = sum_known_costs(costs)
     sides = [each.one_sided for each in ratings.values() if len(each.values)]
     return Totals(
         requests=len(tables.requests),
         conversations=len(tables.conversations),
         errors=int((tables.requests["outcome"] == "failed").sum()),
         decisions=len(decision_seconds(tables)),
-        fail_opens=int((work["source"] == "fail-open").sum()),
-        relays=int(work["relayed"].sum()),
-        unfamiliar_share=_share(work["unfamiliar"].sum(), work["unfamiliar"].count()),
+        fail_opens=int((routed["source"] == "fail-open").sum()),
+        relays=int(routed["relayed"].sum()),
+        unfamiliar_share=_share(routed["unfamiliar"].sum(), routed["unfamiliar"].count()),
         unfamiliar_in_training=UNFAMILIAR_SHARE,
         cost=cost,
         calls=len(costs),
@@ -93,23 +79,23 @@ def totals(tables: Tables) -> Totals:
         correction_rate=ratings["correction"].rate,
         mean_score=ratings["score"].mean,
         feedback_coverage=_share(tasks["conversation"].nunique(), len(tables.conversations)),
-        unmatched_feedback=len(tables.feedback) - len(tables.matched),
+        unmatched_feedback=len(tables.feedback) - len(tables.matched_feedback),
     )
 
 
 def by_route(tables: Tables) -> pd.DataFrame:
-    """Each route's requests, calls, known cost, and seconds from a request's arrival to its end."""
-    work = tables.work
-    tried = tables.attempts[tables.attempts["request"].isin(work.index)].groupby("route")
-    answered = work[work["outcome"] == "answered"].groupby("ran")
+    """Return a row for each route: its requests, calls, known cost and response times."""
+    routed = tables.routed
+    tried = tables.attempts[tables.attempts["request"].isin(routed.index)].groupby("route")
+    answered = routed[routed["outcome"] == "answered"].groupby("ran")
     models = tried["reported_model"].last().fillna(tried["model"].last())
     table = pd.DataFrame(
         {
             "model": models,
-            "requests": work["ran"].value_counts(),
+            "requests": routed["ran"].value_counts(),
             "calls": tried.size(),
             "failed": tried["failure"].count(),
-            "cost": tried["cost"].agg(_known_sum).astype(float),
+            "cost": tried["cost"].agg(sum_known_costs).astype(float),
             "unknown_costs": tried.size() - tried["cost"].count(),
             "first_byte_seconds": answered["first_byte_seconds"].median(),
             "median_seconds": answered["seconds"].median(),
@@ -122,70 +108,27 @@ def by_route(tables: Tables) -> pd.DataFrame:
 
 
 def decision_seconds(tables: Tables) -> "pd.Series[float]":
-    """Of the requests that were put to a decider."""
-    asked = tables.work["source"].isin(DECIDER_SOURCES)
-    return tables.work.loc[asked, "decision_seconds"]
+    """Return how long each decision took, for the requests that were put to a decider."""
+    asked = tables.routed["source"].isin(DECIDER_SOURCES)
+    return tables.routed.loc[asked, "decision_seconds"]
 
 
-def time_step(tables: Tables) -> pd.Timedelta:
-    span = tables.requests["time"].max() - tables.requests["time"].min()
-    steps = map(pd.Timedelta, STEPS)
-    return next((step for step in steps if span / step < MAX_BINS), pd.Timedelta(STEPS[-1]))
+def repriced_requests(tables: Tables) -> pd.DataFrame:
+    """Return the requests whose answer has a known cost, also at the strongest route's prices."""
+    routed = tables.routed
+    answers = tables.attempts.drop_duplicates("request", keep="last").set_index("request")
+    answer_cost = answers["cost"].reindex(routed.index)
+    repriced = routed[answer_cost.notna() & routed["strongest_cost"].notna()]
+    # An answer that the strongest gave needs no estimate, and its bill may differ from its price.
+    by_strongest = repriced["ran"] == repriced["strongest"]
+    billed = answer_cost.reindex(repriced.index)
+    return repriced.assign(strongest_cost=repriced["strongest_cost"].mask(by_strongest, billed))
 
 
-def traffic(tables: Tables) -> pd.DataFrame:
-    """Requests by `time` and the `route` that ran."""
-    work = tables.work
-    counts = work.groupby([_bins(tables, work), work["ran"].rename("route")]).size()
-    return counts.rename("requests").reset_index()
-
-
-def events(tables: Tables) -> pd.DataFrame:
-    """By `time`, the shares of requests that ended in an error or were relayed, of decisions that
-    failed open, and of checked inputs that were unfamiliar."""
-    requests, work = tables.requests.set_index("id"), tables.work
-    failed_open = (work["source"] == "fail-open").where(work["source"].isin(DECIDER_SOURCES))
-    flags = work[["relayed", "unfamiliar"]].assign(fail_open=failed_open)
-    flags = flags.astype(float).reindex(requests.index)
-    flags["error"] = (requests["outcome"] == "failed").astype(float)
-    return flags.groupby(_bins(tables, requests)).mean().reset_index()
-
-
-def spend(tables: Tables) -> pd.DataFrame:
-    """By `time`, running totals of `cost` and `strongest_cost`, over requests that have both."""
-    repriced = _repriced(tables)[["cost", "strongest_cost"]]
-    return repriced.groupby(_bins(tables, tables.work)).sum().cumsum().reset_index()
-
-
-def timeline(tables: Tables, conversation: str) -> pd.DataFrame:
-    """One conversation's requests, each with its attempts in `tried` and its feedback."""
-    work = tables.work[tables.work["conversation"] == conversation]
-    own = tables.attempts[tables.attempts["request"].isin(work.index)]
-    tried = {name: rows.to_dict("records") for name, rows in own.groupby("request")}
-    costs = tables.calls["cost"][tables.calls["conversation"] == conversation].groupby(level=0)
-    feedback = tables.matched.groupby("request")[["score", "accepted", "corrected"]].last()
-    return work.join(feedback).assign(
-        tried=pd.Series([tried.get(name, []) for name in work.index], work.index, object),
-        cost=costs.agg(_known_sum).astype(float),
-        unknown_costs=(costs.size() - costs.count()).reindex(work.index, fill_value=0),
-    )
-
-
-def _repriced(tables: Tables) -> pd.DataFrame:
-    answers = tables.attempts.drop_duplicates("request", keep="last")
-    priced = tables.work.index.isin(answers.loc[answers["cost"].notna(), "request"])
-    return tables.work[priced & tables.work["strongest_cost"].notna()]
-
-
-def _known_sum(costs: "pd.Series[float]") -> float | None:
+def sum_known_costs(costs: "pd.Series[float]") -> float | None:
     """Add up the known costs. Free calls alone say nothing of a sum that has unknown ones."""
     total = float(costs.sum())
     return total if total or (len(costs) and not costs.hasnans) else None
-
-
-def _bins(tables: Tables, requests: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
-    times: pd.Series[pd.Timestamp] = requests["time"]
-    return times.dt.floor(f"{time_step(tables).value}ns")
 
 
 def _share(part: float, whole: float) -> float | None:

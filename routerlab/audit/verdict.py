@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from routerlab.audit.control import FEWEST_CONVERSATIONS, Trial
+from routerlab.audit.control import MIN_CONVERSATIONS, ArmComparison
 from routerlab.audit.feedback import Measure
 from routerlab.audit.quality import MIN_RATED, TOLERANCE, Quality
 from routerlab.audit.totals import Totals
@@ -46,6 +46,8 @@ ONE_SIDED_FIGURES = {
 
 @dataclass(frozen=True, repr=False)
 class AuditVerdict:
+    """Whether routing paid. As a string, it is the headline, the reasons and the notes."""
+
     routing_paid: bool  # against the control, it cost less and its quality is shown to hold
     headline: str
     reasons: str
@@ -55,25 +57,26 @@ class AuditVerdict:
         return "\n".join([f"{self.headline} {self.reasons}", *self.notes])
 
 
-def conclude(totals: Totals, trial: Trial | None, has_control: bool) -> AuditVerdict:
+def write_verdict(totals: Totals, arms: ArmComparison | None, has_control: bool) -> AuditVerdict:
+    """Put the totals and the comparison of the arms into words."""
     if not totals.conversations:
         reason = "No request has been routed yet."
         return AuditVerdict(False, "Nothing to audit.", reason, tuple(_error_notes(totals)))
     reasons: list[str] = []
-    notes = [*_error_notes(totals), *_cost_notes(totals), *_feedback_notes(totals, trial)]
+    notes = [*_error_notes(totals), *_cost_notes(totals), *_feedback_notes(totals, arms)]
     if totals.fail_opens:
         is_most = 2 * totals.fail_opens >= totals.decisions
         (reasons if is_most else notes).insert(0, _failing_open(totals))
-    if trial:
-        reasons += [_cost(trial), *_quality_in_both_arms(trial), *_finding_on_quality(trial)]
+    if arms:
+        reasons += [_cost(arms), *_quality_in_both_arms(arms), *_finding_on_quality(arms)]
     elif has_control:
         reasons.append(
-            f"It takes {FEWEST_CONVERSATIONS} routed conversations, as many in the control group, "
+            f"It takes {MIN_CONVERSATIONS} routed conversations, as many in the control group, "
             "and known costs."
         )
     else:
         reasons.append("Set control_share in the config to compare routing with the default route.")
-    headline = _headline(totals, trial)
+    headline = _headline(totals, arms)
     return AuditVerdict(headline == PAID, headline, " ".join(reasons), tuple(notes))
 
 
@@ -97,19 +100,19 @@ def _words(quality: Quality) -> Words:
     return words
 
 
-def _headline(totals: Totals, trial: Trial | None) -> str:
+def _headline(totals: Totals, arms: ArmComparison | None) -> str:
     if totals.fail_opens and totals.fail_opens == totals.decisions:
         return "Nothing was routed: every decision failed open."
-    if not trial:
+    if not arms:
         return "No saving has been measured."
-    if trial.finding != "saves":
-        return "Routing cost more." if trial.finding == "costs more" else "No saving is shown."
-    if trial.quality_holds:
+    if arms.finding != "saves":
+        return "Routing cost more." if arms.finding == "costs more" else "No saving is shown."
+    if arms.quality_holds:
         return PAID
-    for quality in trial.quality:
+    for quality in arms.quality:
         if quality.finding == "worse":
             return f"Routing spent less, and {_words(quality).harm}."
-    if any(quality.contrast for quality in trial.quality):
+    if any(quality.contrast for quality in arms.quality):
         return "Routing spent less, but its quality is not shown to hold."
     return "Routing spent less, on work of unknown quality."
 
@@ -121,46 +124,46 @@ def _failing_open(totals: Totals) -> str:
     )
 
 
-def _cost(trial: Trial) -> str:
-    value, low, high = (100 * share for share in trial.saving)
+def _cost(arms: ArmComparison) -> str:
+    value, low, high = (100 * share for share in arms.saving)
     change = f"{value:z.0f}% less (95%: {low:z,.0f} to {high:z.0f})"
     if value < 0:
         change = f"{-value:,.0f}% more (95%: {-high:z,.0f} to {-low:z,.0f})"
     sentence = (
-        f"Each {trial.unit} cost {money(trial.cost.routed)} with routing and "
-        f"{money(trial.cost.control)} in the control group: {change}."
+        f"Each {arms.unit} cost {money(arms.cost.routed)} with routing and "
+        f"{money(arms.cost.control)} in the control group: {change}."
     )
-    if trial.finding == "unclear" and (low > 0 or high < 0):
+    if arms.finding == "unclear" and (low > 0 or high < 0):
         return f"{sentence} The costs that are unknown could undo that."
     return sentence
 
 
-def _quality_in_both_arms(trial: Trial) -> list[str]:
+def _quality_in_both_arms(arms: ArmComparison) -> list[str]:
     return [
         f"{figure_name(quality)}: {figure(quality, contrast.routed)} with routing and "
         f"{figure(quality, contrast.control)} in the control group, {gain(contrast.difference)}."
-        for quality in trial.quality
+        for quality in arms.quality
         if (contrast := quality.contrast)
     ]
 
 
-def _finding_on_quality(trial: Trial) -> list[str]:
+def _finding_on_quality(arms: ArmComparison) -> list[str]:
     """Say that quality holds or that it is worse, or else what it would take to tell."""
-    if trial.quality_holds:
+    if arms.quality_holds:
         return [f"A loss of {LIMIT} or more is ruled out."]
-    if worse := [quality for quality in trial.quality if quality.finding == "worse"]:
+    if worse := [quality for quality in arms.quality if quality.finding == "worse"]:
         return [_words(quality).finding for quality in worse]
-    return _missing_evidence(trial)
+    return _missing_evidence(arms)
 
 
-def _missing_evidence(trial: Trial) -> list[str]:
-    if not trial.has_two_sided_feedback:
+def _missing_evidence(arms: ArmComparison) -> list[str]:
+    if not arms.has_two_sided_feedback:
         return [
             "To tell whether quality holds, send feedback on both good and bad work to "
             f"/router/feedback, for {MIN_RATED} conversations in each arm at the very least."
         ]
     missing = []
-    for quality in trial.quality:
+    for quality in arms.quality:
         feedback, coverage = WORDS[quality.measure].feedback, quality.coverage
         if quality.finding in ("too few", "uneven"):
             missing.append(
@@ -168,8 +171,8 @@ def _missing_evidence(trial: Trial) -> list[str]:
                 f"{coverage.control:.1%} of the control group. Send it for both alike, and for at "
                 f"least {MIN_RATED} of each."
             )
-    if needed := max((quality.needed or 0 for quality in trial.quality), default=0):
-        present = sum(trial.conversations)
+    if needed := max((quality.needed or 0 for quality in arms.quality), default=0):
+        present = sum(arms.conversations)
         missing.append(f"A loss of {LIMIT} or more is not ruled out.")
         missing.append(
             f"If the arms are equally good, about {round(needed, 2 - len(str(needed))):,} "
@@ -195,7 +198,7 @@ def _cost_notes(totals: Totals) -> list[str]:
     ]
 
 
-def _feedback_notes(totals: Totals, trial: Trial | None) -> list[str]:
+def _feedback_notes(totals: Totals, arms: ArmComparison | None) -> list[str]:
     notes = []
     if totals.tasks and (covered := totals.feedback_coverage or 0) < 1:
         percent = int(round(100 * covered, 6))  # rounded down, so that it never reads as all
@@ -207,7 +210,7 @@ def _feedback_notes(totals: Totals, trial: Trial | None) -> list[str]:
             f"Feedback is one-sided, with {totals.one_sided} and little else, so it cannot show "
             "how often work goes wrong."
         )
-    if not totals.accepted or (trial and trial.unit == "conversation"):
+    if not totals.accepted or (arms and arms.unit == "conversation"):
         notes.append("Cost per accepted task needs more acceptances, sent to /router/feedback.")
     if totals.unmatched_feedback:
         notes.append(

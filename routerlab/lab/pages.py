@@ -33,7 +33,7 @@ TEMPLATES.filters |= {
 
 
 def _excerpt(text: str) -> str:
-    """Both ends of a long text, as its start is often an instruction that others share."""
+    """Return both ends of a long text, as its start is often an instruction that others share."""
     half = EXCERPT // 2
     return text if len(text) <= EXCERPT else f"{text[:half]} … {text[-half:]}"
 
@@ -42,20 +42,24 @@ TEMPLATES.filters["excerpt"] = _excerpt
 
 
 def render(template: str, **values: Any) -> Markup:
+    """Return a file of `templates/`, filled with these values."""
     html = TEMPLATES.get_template(f"{template}.html").render(values)
     # Two dollar signs in a line would otherwise be typeset as mathematics.
     return Markup(f'<div class="rl rl-{template} mathjax_ignore tex2jax_ignore">{html}</div>')
 
 
 def svg(chart: alt.LayerChart) -> Markup:
+    """Return a chart as a picture that needs no script."""
     return Markup(vl_convert.vegalite_to_svg(chart.to_dict()))
 
 
 def verdict(verdict: Verdict) -> Markup:
+    """Return the verdict's paragraphs."""
     return render("verdict", verdict=verdict)
 
 
 def panel(working: WorkingPoint) -> Markup:
+    """Return the figures at the working point."""
     comparison, point = working.comparison, working.point
     figures = comparison.figures(point)
     shares = sorted(figures.shares.items(), key=lambda item: -item[1])
@@ -72,6 +76,7 @@ def panel(working: WorkingPoint) -> Markup:
 
 
 def decision(working: WorkingPoint, prompt: str) -> Markup:
+    """Return where a prompt would go, and why."""
     experiment = working.comparison.experiment
     decided = working.comparison.router(working.point).route(prompt)
     nearest = insights.nearest_inputs(experiment, decided.neighbours)
@@ -79,21 +84,25 @@ def decision(working: WorkingPoint, prompt: str) -> Markup:
 
 
 def losses(working: WorkingPoint) -> Markup:
+    """Return the inputs on which the router did worse than the best model."""
     table = insights.losses(working.comparison, working.point)
     rows = table.head(ROWS_SHOWN).itertuples()
     return render("losses", rows=rows, count=len(table), best=_best(working))
 
 
 def breakdown(working: WorkingPoint, label: "pd.Series[str]") -> Markup:
+    """Return the figures for each value of a column."""
     table = insights.breakdown(working.comparison, working.point, label)
     return render("breakdown", rows=table.itertuples(), label=label.name, best=_best(working))
 
 
 def standings(working: WorkingPoint) -> Markup:
+    """Return each router's lift."""
     return render("standings", rows=insights.standings(working.comparison).to_dict("records"))
 
 
 def learning(working: WorkingPoint) -> Markup:
+    """Return the chart of whether more inputs would help."""
     curve = insights.learning_curve(working.comparison, working.point.setting)
     return render("learning", chart=svg(learning_chart(curve)), setting=working.point.setting)
 

@@ -10,6 +10,7 @@ from routerlab.lab.working_point import WorkingPoint
 
 
 def write_report(working: WorkingPoint, path: Path) -> Path:
+    """Write the page for the working point, and return its path."""
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise RouterlabError(f"The report would overwrite {path}. Give a name that ends in .html.")
     comparison = working.comparison

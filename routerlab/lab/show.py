@@ -13,6 +13,7 @@ PICTURE_SCALE = 2
 
 
 def show_study(working: WorkingPoint) -> None:
+    """Display the verdict and the chart."""
     verdict = working.verdict
     html = pages.STYLE + pages.verdict(verdict)
     display({"text/html": str(html), "text/plain": str(verdict)}, raw=True)

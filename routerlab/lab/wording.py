@@ -7,25 +7,30 @@ from routerlab.evaluation.figures import ModelDifference
 
 
 def money(amount: float) -> str:
+    """Write USD to three significant digits, such as $0.00123 or $1,230."""
     digits = np.format_float_positional(abs(amount), 3, fractional=False, trim="-")
     whole, point, fraction = digits.partition(".")
     return f"{'-' if amount < 0 else ''}${int(whole):,}{point}{fraction.ljust(2 * len(point), '0')}"
 
 
 def points(score: float) -> str:
+    """Write a score from 0 to 1 in points, such as 41.8."""
     return f"{100 * score:.1f}"
 
 
 def signed(score: float) -> str:
+    """Write a difference of scores in points, such as +2.6."""
     return f"{100 * score:+z.1f}"
 
 
 def gain(difference: Interval) -> str:
+    """Write a difference of scores with its interval."""
     value, low, high = map(signed, difference)
     return f"{value} points (95%: {low} to {high})"
 
 
 def saving(versus: ModelDifference) -> str:
+    """Write how much less or more something costs than a model, with the interval."""
     if versus.saving is None:
         extra, least, most = map(money, versus.cost)
         return f"{extra} more per input (95%: {least} to {most})" if any(versus.cost) else "no cost"

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import routerlab as rl
 from routerlab import digests
-from routerlab.audit import display as drawing
-from routerlab.audit import totals as figures
+from routerlab.audit import display, over_time
 from routerlab.audit.feedback import Ratings
 from routerlab.audit.quality import TOLERANCE, compare_quality
 from routerlab.lab import show
@@ -254,8 +253,8 @@ def test_errors_are_plotted_even_if_refused_before_a_decision(load):
     answered, failed = request("a", "a", 1), request("b", "b", None)
     refused = RequestRow("c", START + 3600, "r", "/messages", 400, "failed", 0)
     audit = load([*answered, failed[0]._replace(outcome="failed"), failed[1], refused])
-    assert figures.events(audit._tables)["error"].tolist() == [0.5, 1]
-    assert "errors" in drawing.audit_chart(audit._tables, audit.totals, {}).to_json()
+    assert over_time.events(audit._tables)["error"].tolist() == [0.5, 1]
+    assert "errors" in display.audit_chart(audit._tables, audit.totals, {}).to_json()
     assert "2 of 3 requests ended in an error" in str(audit)
 
 
@@ -350,6 +349,13 @@ def test_spend_is_set_against_the_strongest_only_where_both_are_known(load):
     rows = request("a", "a", 1, 2, **known) + request("b", "b", None, **known)
     totals = load(rows + request("c", "c", 4, strongest="large")).totals
     assert (totals.repriced, totals.repriced_cost, totals.strongest_cost) == (1, 3, 10)
+
+
+def test_the_strongests_own_answers_cost_what_they_were_billed(load):
+    listed = {"strongest": "large", "strongest_cost": 10}
+    rows = request("a", "a", 15, route="large", **listed) + request("b", "b", 1, **listed)
+    totals = load(rows).totals
+    assert (totals.repriced_cost, totals.strongest_cost) == (16, 25)
     assert load(request("a", "a", None)).totals.cost is None
 
 
@@ -396,7 +402,7 @@ def test_recorded_prompts_go_straight_into_collect(load, tmp_path):
 )
 def test_any_records_can_be_displayed(load, monkeypatch, rows, phrase):
     shown = []
-    for module in (drawing, show):
+    for module in (display, show):
         monkeypatch.setattr(module, "display", lambda bundle, **_: shown.append(bundle))
     audit = load(rows)
     audit._ipython_display_()

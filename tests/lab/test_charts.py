@@ -39,7 +39,7 @@ def test_the_explorer_and_the_study_share_one_working_point():
     explorer.controls.k.value = 3
     explorer.controls.weight.value = 0
     assert (study.router().k, study.router().cost_weight) == (3, study.curve["cost_weight"].max())
-    assert explorer.chart.widget._params["at_cost"] == pytest.approx(0.001)
+    assert explorer.chart.widget.params.at_cost == pytest.approx(0.001)
 
     study.choose("vote", k=7, cost_weight=0.123)
     assert (explorer.controls.router.value, explorer.controls.k.value) == ("vote", 7)

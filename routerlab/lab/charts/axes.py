@@ -15,12 +15,15 @@ LOG_FROM = 20  # the ratio of the highest cost to the lowest at which a log axis
 
 @dataclass(frozen=True)
 class Axes:
+    """The lowest and highest cost and score that the chart shows."""
+
     cost: tuple[float, float]
     score: tuple[float, float]
     log: bool
 
     @classmethod
     def around(cls, cost: Floats, score: Floats, log: bool | None) -> Self:
+        """Return axes with a margin around these points."""
         paid = cost[cost > 0] if cost.any() else np.ones(1)
         low, high = float(paid.min()), float(paid.max())
         log = bool(cost.all() and high > LOG_FROM * low) if log is None else log
@@ -31,6 +34,7 @@ class Axes:
         return cls(span, (float(score.min()) - margin, float(score.max()) + margin), log)
 
     def x(self, field: str = "cost") -> alt.X:
+        """Return the encoding of a field of costs."""
         scale = alt.Scale(
             type="log" if self.log else "linear", domain=self.cost, nice=False, clamp=True
         )
@@ -40,6 +44,7 @@ class Axes:
         return alt.X(f"{field}:Q", scale=scale, axis=axis, title="Cost per input")
 
     def y(self, field: str = "score") -> alt.Y:
+        """Return the encoding of a field of scores, which are labelled in points."""
         scale = alt.Scale(domain=self.score, nice=False, zero=False)
         axis = alt.Axis(labelExpr="format(100 * datum.value, '.3~r')", tickCount=6)
         return alt.Y(f"{field}:Q", scale=scale, axis=axis, title="Score")
@@ -51,13 +56,16 @@ class Axes:
         return [t for p in powers for step in steps if low <= (t := float(f"{step}e{p}")) <= high]
 
     def pixels(self, cost: Floats, score: Floats) -> Floats:
+        """Return a row of (x, y) for each point."""
         warp = np.log if self.log else np.asarray
         x = np.interp(warp(np.maximum(cost, self.cost[0])), warp(self.cost), (0, WIDTH))
         return np.column_stack([x, np.interp(score, self.score, (HEIGHT, 0))])
 
     def cost_at(self, x: Floats) -> Floats:
+        """Return the cost at each horizontal pixel."""
         low, high = self.cost
         return low * (high / low) ** (x / WIDTH) if self.log else low + (high - low) * x / WIDTH
 
     def score_at(self, y: Floats) -> Floats:
+        """Return the score at each vertical pixel."""
         return self.score[1] - (self.score[1] - self.score[0]) * y / HEIGHT

@@ -10,34 +10,37 @@ from routerlab.arrays import Floats
 
 FONT_SIZE = 11
 LINE_HEIGHT = 13
-LONGEST_NAME = 28
+MAX_NAME_LENGTH = 28
 DISTANCES = (8, 15, 24, 36, 52, 72, 100, 140, 200)
 DIRECTIONS = 24
 PASSES = 3  # a label placed early gets another chance once the others are down
 
 
 class Labels(NamedTuple):
-    """In pixels: each label's box, and the spot on its edge that is nearest to its point."""
+    """In pixels: the centre of each label, and the spot on its edge nearest to its point."""
 
-    centre: Floats
-    middle: Floats
+    x: Floats
+    y: Floats
     half_width: Floats
     near_x: Floats
     near_y: Floats
 
 
 def short_names(names: Sequence[str]) -> list[str]:
-    """Names without their publisher, where that leaves them distinct, and cut in the middle."""
+    """Return names without their publisher, where they stay distinct, and long ones shortened."""
     tails = [name.rpartition("/")[2] for name in names]
     kept = [t if t and tails.count(t) == 1 else name for t, name in zip(tails, names, strict=True)]
-    half = LONGEST_NAME // 2
-    return [n if len(n) <= LONGEST_NAME else f"{n[: half - 1]}…{n[-half:]}" for n in kept]
+    half = MAX_NAME_LENGTH // 2
+    return [n if len(n) <= MAX_NAME_LENGTH else f"{n[: half - 1]}…{n[-half:]}" for n in kept]
 
 
 def place_labels(
     names: Sequence[str], points: Floats, curves: Floats, width: int, height: int
 ) -> Labels:
-    """`points` and `curves` are rows of (x, y) in pixels."""
+    """Return the best place for each name. `points` and `curves` are rows of (x, y) in pixels.
+
+    Each label in turn tries a ring of places around its point, and takes the one of least penalty.
+    """
     angles = np.tile(np.arange(DIRECTIONS) * 2 * math.pi / DIRECTIONS, len(DISTANCES))
     distances = np.repeat(DISTANCES, DIRECTIONS)
     across, down = np.cos(angles), np.sin(angles)
@@ -46,22 +49,26 @@ def place_labels(
     for index in list(range(len(names))) * PASSES:
         point, half = points[index], _width(names[index]) / 2
         near = point + distances[:, None] * np.column_stack([across, down])
-        centre = near[:, 0] + half * np.clip(across * 4, -1, 1)
-        middle = near[:, 1] + down * LINE_HEIGHT / 2
-        places = np.column_stack([centre, middle])
+        x = near[:, 0] + half * np.clip(across * 4, -1, 1)
+        y = near[:, 1] + down * LINE_HEIGHT / 2
+        places = np.column_stack([x, y])
 
         placed[:, index] = np.nan
         others = Labels(*placed)
-        boxes = np.column_stack([others.centre, others.middle])
+        boxes = np.column_stack([others.x, others.y])
         their_lines = points + along * (np.column_stack([others.near_x, others.near_y]) - points)
         own_line = point + along * (near - point)
-        outside = (centre < half) | (centre > width - half) | (middle < 6) | (middle > height - 6)
+        outside = (x < half) | (x > width - half) | (y < 6) | (y > height - 6)
+        on_labels = _count_within(places, boxes, half + others.half_width + 6, LINE_HEIGHT)
+        on_points = _count_within(places, points, half + 5, 10)
+        on_their_lines = _count_within(places, their_lines.reshape(-1, 2), half, 7)
+        line_on_labels = _count_within(own_line, boxes, others.half_width, 7).sum(axis=0)
+        on_curves = _count_within(places, curves, half + 2, 8)
         penalty = (
-            1000 * (outside + _touching(places, boxes, half + others.half_width + 6, LINE_HEIGHT))
-            + 500 * _touching(places, points, half + 5, 10)
-            + 50 * _touching(places, their_lines.reshape(-1, 2), half, 7).clip(max=2)
-            + 50 * _touching(own_line, boxes, others.half_width, 7).sum(axis=0).clip(max=2)
-            + 8 * _touching(places, curves, half + 2, 8).clip(max=10)
+            1000 * (outside + on_labels)
+            + 500 * on_points
+            + 50 * (on_their_lines.clip(max=2) + line_on_labels.clip(max=2))
+            + 8 * on_curves.clip(max=10)
             + distances
             + 4 * (1 - across)  # to the right reads best
         )
@@ -70,14 +77,14 @@ def place_labels(
     return Labels(*placed)
 
 
-def _touching(places: Floats, marks: Floats, across: Floats | float, down: float) -> Floats:
-    """For each place, how many marks lie within those distances of it."""
+def _count_within(places: Floats, marks: Floats, across: Floats | float, down: float) -> Floats:
+    """Return, for each place, how many marks lie within those distances of it."""
     gaps = np.abs(places[..., None, :] - marks)
     return np.asarray(((gaps[..., 0] < across) & (gaps[..., 1] < down)).sum(axis=-1))
 
 
 def _width(name: str) -> float:
-    """About the width of a name in Helvetica."""
+    """Return about how many pixels wide a name is in Helvetica."""
     ems = (
         0.3 if c in "iljtfrI.,:-/ ()" else 0.85 if c.isupper() or c in "mw" or c > "~" else 0.56
         for c in name

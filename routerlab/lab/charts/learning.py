@@ -8,6 +8,7 @@ from routerlab.lab.charts.theme import GREY, PALETTE, themed
 
 
 def learning_chart(curve: pd.DataFrame) -> alt.LayerChart:
+    """Return the chart of lift, with its interval, by the number of training inputs."""
     sizes = curve["inputs"].tolist()
     x = alt.X("inputs:Q", title="Training inputs", axis=alt.Axis(values=sizes, format=",d"))
     base = alt.Chart(curve).encode(x.scale(type="log", nice=False, padding=20))

@@ -9,6 +9,7 @@ FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 
 
 def themed(chart: alt.LayerChart) -> alt.LayerChart:
+    """Return the chart with routerlab's fonts, colours and axes."""
     styled: alt.LayerChart = chart.configure(
         background="transparent",
         font=FONT,

@@ -26,13 +26,14 @@ TOOLTIP = [
 
 
 def tradeoff_axes(comparison: Comparison, log: bool | None = None) -> Axes:
+    """Return axes that hold every model and curve. `log=None` chooses by the range of costs."""
     curve, fixed, oracle = comparison.curve, comparison.evaluator.fixed, comparison.oracle_curve
     scores = np.concatenate([fixed.score, oracle.score, curve["score_low"], curve["score_high"]])
     return Axes.around(np.concatenate([fixed.cost, curve["cost"]]), scores, log)
 
 
-def marker(comparison: Comparison, point: Point) -> dict[str, float]:
-    """The chart's parameters at a working point."""
+def marker_parameters(comparison: Comparison, point: Point) -> dict[str, float]:
+    """Return the chart's parameters that put the marker at a point."""
     choices = comparison.held_out[point.setting].choose([point.cost_weight])[0]
     score, cost = comparison.evaluator.means(choices)
     return {
@@ -44,6 +45,7 @@ def marker(comparison: Comparison, point: Point) -> dict[str, float]:
 
 
 def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None) -> alt.LayerChart:
+    """Return the chart of score against cost, with the marker at a point."""
     axes = tradeoff_axes(comparison, log)
     curves, baselines = _curve_rows(comparison), _baseline_rows(comparison, axes)
     series = [*comparison.candidates, MIX, ORACLE]
@@ -65,7 +67,7 @@ def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None
     )
     placed = shown.encode(axes.x(), axes.y())
 
-    def either(selected: float, other: float) -> Any:
+    def if_selected(selected: float, other: float) -> Any:
         return alt.when(current).then(alt.value(selected)).otherwise(alt.value(other))
 
     pick = alt.selection_point(PICK, fields=["setting", "weight"], toggle=False, clear="pointerout")
@@ -74,9 +76,11 @@ def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None
         .mark_area(opacity=0.16)
         .encode(axes.x(), axes.y("score_low"), alt.Y2("score_high"), fill),
         alt.Chart(baselines).mark_line(strokeWidth=1.5).encode(axes.x(), axes.y(), **stroke),
-        placed.mark_line().encode(strokeWidth=either(2.5, 1.25), opacity=either(1, 0.75), **stroke),
+        placed.mark_line().encode(
+            strokeWidth=if_selected(2.5, 1.25), opacity=if_selected(1, 0.75), **stroke
+        ),
         placed.mark_circle(cursor="pointer", stroke="transparent", strokeWidth=8, opacity=1)
-        .encode(fill, size=either(26, 12), tooltip=[*TOOLTIP, alt.Tooltip("weight:Q")])
+        .encode(fill, size=if_selected(26, 12), tooltip=[*TOOLTIP, alt.Tooltip("weight:Q")])
         .add_params(pick),
         *_model_layers(comparison, axes, pd.concat([curves[curves["usual"]], baselines])),
         alt.Chart(pd.DataFrame({"colour": palette, "router": range(routers)}))
@@ -85,12 +89,15 @@ def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None
         .mark_point(size=190, stroke=INK, strokeWidth=2, opacity=1, description="working point")
         .encode(axes.x(), axes.y(), fill),
     ]
-    params = [alt.param(name, value) for name, value in marker(comparison, point).items()]
+    params = [
+        alt.param(name, value) for name, value in marker_parameters(comparison, point).items()
+    ]
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT).add_params(*params)
     return themed(chart)
 
 
 def _curve_rows(comparison: Comparison) -> pd.DataFrame:
+    """Return a row for each distinct point of each router's curve at each K."""
     names, frames = list(comparison.candidates), []
     by_setting = comparison.curve.groupby(["router", "k"], sort=False, dropna=False)
     for index, (setting, (_, rows)) in enumerate(zip(comparison.held_out, by_setting, strict=True)):
@@ -109,6 +116,7 @@ def _curve_rows(comparison: Comparison) -> pd.DataFrame:
 
 
 def _baseline_rows(comparison: Comparison, axes: Axes) -> pd.DataFrame:
+    """Return the points of the random mix's line and of the oracle's."""
     hull, oracle = comparison.evaluator.mix, comparison.oracle_curve
     # A mix is straight between two models, which on a log axis is a curve.
     between = np.clip(axes.cost_at(np.linspace(0, WIDTH, 120)), hull.cost[0], hull.cost[-1])
@@ -121,20 +129,21 @@ def _baseline_rows(comparison: Comparison, axes: Axes) -> pd.DataFrame:
 
 
 def _model_layers(comparison: Comparison, axes: Axes, lines: pd.DataFrame) -> list[alt.Chart]:
+    """Return the models' diamonds, and their labels placed clear of these lines."""
     fixed, names = comparison.evaluator.fixed, comparison.experiment.models
     labels = [
         name + (" (free)" if axes.log and not cost else "")
         for name, cost in zip(short_names(names), fixed.cost, strict=True)
     ]
     points = axes.pixels(fixed.cost, fixed.score)
-    placed = place_labels(labels, points, _trace(lines, axes), WIDTH, HEIGHT)
+    placed = place_labels(labels, points, _pixels_along(lines, axes), WIDTH, HEIGHT)
     columns = {
         "name": names,
         "label": labels,
         "cost": fixed.cost,
         "score": fixed.score,
-        "label_cost": axes.cost_at(placed.centre),
-        "label_score": axes.score_at(placed.middle),
+        "label_cost": axes.cost_at(placed.x),
+        "label_score": axes.score_at(placed.y),
         "near_cost": axes.cost_at(placed.near_x),
         "near_score": axes.score_at(placed.near_y),
         "far": np.hypot(placed.near_x - points[:, 0], placed.near_y - points[:, 1]) > 12,
@@ -153,8 +162,8 @@ def _model_layers(comparison: Comparison, axes: Axes, lines: pd.DataFrame) -> li
     ]
 
 
-def _trace(lines: pd.DataFrame, axes: Axes) -> Any:
-    """Pixels along every line, a few apart."""
+def _pixels_along(lines: pd.DataFrame, axes: Axes) -> Any:
+    """Return (x, y) pixels along every line, a few apart."""
     traced = []
     for _, line in lines.sort_values("cost").groupby("series"):
         x, y = axes.pixels(line["cost"].to_numpy(), line["score"].to_numpy()).T

@@ -10,6 +10,8 @@ from routerlab.lab.working_point import WorkingPoint
 
 
 class Controls:
+    """Holds the `widget` with the router, K and cost weight controls, beside an export button."""
+
     def __init__(self, working: WorkingPoint, export: ipywidgets.Button) -> None:
         self._working, self._following = working, False
         # Cost rises to the right on the chart, so the weight must fall to the right here.
@@ -30,7 +32,7 @@ class Controls:
         )
         self.follow()
         for control in (self.router, self.k, self.weight):
-            control.observe(self._changed, "value")
+            control.observe(self._on_change, "value")
         self.reset.on_click(lambda _: working.move(working.comparison.point))
         wrapping = {"flex_flow": "row wrap", "grid_gap": "0 24px"}
         self.widget = ipywidgets.VBox(
@@ -41,14 +43,17 @@ class Controls:
         )
 
     def follow(self) -> None:
+        """Set the controls to the working point."""
         comparison, (setting, weight) = self._working.comparison, self._working.point
-        swept = self._working.router_with_k
+        router_with_k = self._working.router_with_k
         self._following = True
         try:
             self.router.value = setting.name
-            self.k.options = tuple(s.k for s in comparison.held_out if s.name == swept and s.k)
+            self.k.options = tuple(
+                s.k for s in comparison.held_out if s.name == router_with_k and s.k
+            )
             self.k.value = setting.k
-            self.k.description = "K" if setting.k else f"K of {swept}"
+            self.k.description = "K" if setting.k else f"K of {router_with_k}"
             self.k.layout.display = None if self.k.options else "none"
             self.weight.value = int(np.abs(self._weights - weight).argmin())
             self.weight.disabled = not comparison.candidates[setting.name].learner.has_curve
@@ -57,7 +62,7 @@ class Controls:
         finally:
             self._following = False
 
-    def _changed(self, change: Any) -> None:
+    def _on_change(self, change: Any) -> None:
         if self._following:
             return
         point, value = self._working.point, change["new"]

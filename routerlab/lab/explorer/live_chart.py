@@ -5,36 +5,45 @@ from typing import Any
 import altair as alt
 
 from routerlab.evaluation.selection import Point
-from routerlab.lab.charts.tradeoff import PICK, marker, tradeoff_chart
+from routerlab.lab.charts.tradeoff import PICK, marker_parameters, tradeoff_chart
 from routerlab.lab.working_point import WorkingPoint
 
 
 class LiveChart:
+    """Holds the chart's `widget`. Moving the point changes its parameters, and redraws no data."""
+
     def __init__(self, working: WorkingPoint) -> None:
         self._working = working
-        self._wanted = marker(working.comparison, working.point)
+        self._marker = marker_parameters(working.comparison, working.point)
         alt.JupyterChart.enable_offline()
         self.widget = alt.JupyterChart(
             tradeoff_chart(working.comparison, working.point),
             embed_options={"renderer": "svg", "actions": False},
         )
-        self.widget.observe(self._push, "_params")
-        self.widget.observe(self._picked, "_vl_selections")
+        self._listen()
 
     def follow(self) -> None:
-        self._wanted = marker(self._working.comparison, self._working.point)
-        self._push()
+        """Move the marker to the working point."""
+        self._marker = marker_parameters(self._working.comparison, self._working.point)
+        self._send_marker()
 
     def set_log(self, log: bool) -> None:
+        """Redraw the chart with a logarithmic or a linear cost axis."""
         self.widget.chart = tradeoff_chart(self._working.comparison, self._working.point, log)
+        self._listen()
 
-    def _push(self, _change: object = None) -> None:
-        # All at once, for one repaint. This also answers a reloaded page, which reports the
-        # parameters that the chart was made with.
-        self.widget._params = self.widget._params | self._wanted
+    def _listen(self) -> None:
+        # Each chart has parameters and selections of its own. A page that is reloaded reports the
+        # parameters that the chart was made with, and must be sent the present ones.
+        self.widget.params.observe(self._send_marker)
+        self.widget.selections.observe(self._on_pick, PICK)
 
-    def _picked(self, change: Any) -> None:
-        for picked in change["new"].get(PICK, {}).get("store", []):
-            setting, weight = picked["values"]
-            settings = list(self._working.comparison.held_out)
-            self._working.move(Point(settings[setting], float(weight)))
+    def _send_marker(self, _change: object = None) -> None:
+        with self.widget.hold_sync():  # one message, and so one repaint
+            for name, value in self._marker.items():
+                setattr(self.widget.params, name, value)
+
+    def _on_pick(self, change: Any) -> None:
+        settings = list(self._working.comparison.held_out)
+        for picked in change["new"].value:
+            self._working.move(Point(settings[picked["setting"]], float(picked["weight"])))

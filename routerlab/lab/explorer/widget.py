@@ -19,6 +19,8 @@ from routerlab.lab.working_point import WorkingPoint
 
 
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
+    """The result of `Study.explore`. `export` saves the working point, and says what it did."""
+
     def __init__(self, working: WorkingPoint, export: Callable[[], str]) -> None:
         self._working, self._export = working, export
         self.log_axis = ipywidgets.Checkbox(
@@ -62,7 +64,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self.prompt.observe(self._draw, "value")
         self.label.observe(self._draw, "value")
         self.log_axis.observe(lambda change: self.chart.set_log(change["new"]), "value")
-        self.export.on_click(self._exported)
+        self.export.on_click(self._on_export)
         working.listeners.append(self._follow)
         self._draw()
 
@@ -73,15 +75,15 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._draw()
 
     def _draw(self, _change: object = None) -> None:
-        """Only the tab in view is drawn, which keeps the slider quick."""
+        """Draw only the tab in view, which keeps the slider quick."""
         index = self.tabs.selected_index
-        self.pages[index].value = _or_error(self._tabs[index][2])
+        self.pages[index].value = _page_or_error(self._tabs[index][2])
 
     def _decision(self) -> str:
         return pages.decision(self._working, self.prompt.value) if self.prompt.value.strip() else ""
 
     def _breakdown(self) -> str:
-        kinds = self._kinds
+        kinds = self._label_columns
         if kinds.columns.empty:
             raise RouterlabError(
                 "Add a column such as task or language to the results to see this."
@@ -91,11 +93,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         return pages.breakdown(self._working, kinds[self.label.value])
 
     @functools.cached_property
-    def _kinds(self) -> pd.DataFrame:
+    def _label_columns(self) -> pd.DataFrame:
         return label_columns(self._working.comparison.experiment)
 
-    def _exported(self, _button: object) -> None:
-        self.message.value = _or_error(lambda: pages.render("message", text=self._export()))
+    def _on_export(self, _button: object) -> None:
+        self.message.value = _page_or_error(lambda: pages.render("message", text=self._export()))
 
     def __repr__(self) -> str:
         return "Run this cell in JupyterLab for the live view."
@@ -106,8 +108,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         show_chart(tradeoff_chart(self._working.comparison, self._working.point), live=False)
 
 
-def _or_error(draw: Callable[[], str]) -> str:
-    """An error raised in a widget's callback would go to a log that nobody reads."""
+def _page_or_error(draw: Callable[[], str]) -> str:
+    """Return a page, or its error as a page. Raised in a callback, it would go unseen."""
     try:
         return str(draw())
     except RouterlabError as error:
