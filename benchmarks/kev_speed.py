@@ -24,8 +24,8 @@ from routerlab.kev.model.network import Network
 from routerlab.kev.model.precision import PRECISIONS
 from routerlab.kev.model.prompt import DELIMITERS
 from routerlab.kev.questions import COMPLEXITY, route_question
-from routerlab.kev.request import parse
-from routerlab.kev.training.fresh import fresh_checkpoint
+from routerlab.kev.request import parse_request
+from routerlab.kev.training.new_checkpoint import new_checkpoint
 
 SHAPE = transformers.Qwen3Config(
     vocab_size=151_936,
@@ -65,21 +65,21 @@ def write_base(folder):
 
 def write_checkpoint(base, folder):
     """Save a random checkpoint, and return its network in plain float32."""
-    start = fresh_checkpoint(str(base))
+    start = new_checkpoint(str(base))
     network = Network(start)
     weights = network.head.state_dict(), network.adapter(), start.adapter_config
     folder.mkdir()
     Checkpoint("random", start.settings, *weights).write(folder)
-    network.merge()
+    network.merge_adapter()
     network.backbone.set_attn_implementation("eager")
     return network
 
 
 @torch.inference_mode()
 def baseline(network, request):
-    state, questions = parse(request)
-    packed = network.prompter.pack(state, questions.values())
-    mask = torch.where(packed.visible(), 0, torch.finfo(torch.float32).min)[None, None]
+    state, questions = parse_request(request)
+    packed = network.prompt_builder.pack(state, questions.values())
+    mask = torch.where(packed.attention_mask(), 0, torch.finfo(torch.float32).min)[None, None]
     ids, positions = torch.tensor([packed.ids]), torch.tensor([packed.positions])
     # The head's few products are left out, in the baseline's favour.
     return network.backbone(ids, mask, positions, use_cache=False)

@@ -27,7 +27,7 @@ def test_a_vector_is_the_same_alone_in_a_batch_and_from_the_cache():
 @given(st.text(min_size=1, max_size=40), st.integers(1, 200))
 def test_the_shortcut_for_long_texts_changes_no_token(phrase, times):
     encoder, text = load_encoder(DEFAULT_ENCODER), f"{phrase} unbelievably " * times
-    assert encoder._ids(text) == encoder._tokenizer.encode(text[: minilm.MAX_CHARACTERS]).ids
+    assert encoder._token_ids(text) == encoder._tokenizer.encode(text[: minilm.MAX_CHARACTERS]).ids
 
 
 def test_another_encoder_routes():

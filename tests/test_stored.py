@@ -3,17 +3,25 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import routerlab as rl
+from routerlab.kev.training.examples import read_examples
+from routerlab.kev.training.run import TrainingRun
+from routerlab.kev.training.schedule import Schedule
+from tests.kev.tiny import VECTORS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "export-1.json").read_text())
+EXPECTED |= json.loads((FIXTURES / "export-1-kev.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_format_1_export_decides_as_it_did_and_can_be_saved_again(name, tmp_path):
+def test_a_format_1_export_decides_as_it_did_and_can_be_saved_again(name, tmp_path, monkeypatch):
+    # The kev exports named their base by its absolute path, which was shortened to "base".
+    monkeypatch.chdir(VECTORS / "qwen3")
     folder = shutil.copytree(FIXTURES / f"export-1-{name}", tmp_path / "router")
     config = (folder / "routerlab.yaml").read_text()
     for _ in range(2):
@@ -27,3 +35,10 @@ def test_a_format_1_export_decides_as_it_did_and_can_be_saved_again(name, tmp_pa
             assert decision.cost == pytest.approx(then["cost"], rel=0.02)
         rl.save_router(router, folder)
     assert (folder / "routerlab.yaml").read_text() == config
+
+
+def test_a_training_keeps_the_identity_by_which_it_is_resumed_and_cached():
+    question = {"type": "noul", "target": {"true": 3, "false": 1}}
+    examples = read_examples([{"state": "Hi", "questions": {"q": question}}])
+    run = TrainingRun(SimpleNamespace(fingerprint="weights"), examples, [], Schedule(2, 8, 2e-4, 0))
+    assert run.identity == "493ea94579026bff29f186dbcb30fcc984c5a5d8357e0704c643c6b49cba804c"

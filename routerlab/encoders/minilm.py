@@ -21,26 +21,29 @@ CHECKSUMS = {
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
 MAX_TOKENS = 256
-USUAL_CHARACTERS, MAX_CHARACTERS = 6 * MAX_TOKENS, 32 * MAX_TOKENS  # to fill those tokens
+USUAL_CHARACTERS = 6 * MAX_TOKENS  # most texts fill the tokens with this many
+MAX_CHARACTERS = 32 * MAX_TOKENS
 
 
 class MiniLM:
+    """The default encoder, from the Hub's cache or from the folder that `save` wrote."""
+
     fingerprint = CHECKSUMS[WEIGHTS]
 
     def __init__(self, folder: Path | None = None) -> None:
         self._files = {name: folder / name if folder else _download(name) for name in CHECKSUMS}
-        self._tokenizer = Tokenizer.from_buffer(self._read(TOKENIZER))
+        self._tokenizer = Tokenizer.from_buffer(self._read_checked(TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._read(WEIGHTS)  # only to check them: a session given bytes would keep a copy
+        self._read_checked(WEIGHTS)  # only to check them: a session given bytes would keep a copy
         self._session = onnxruntime.InferenceSession(
             self._files[WEIGHTS], options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
-        # Activations are quantised per call, so in a batch a vector would depend on its company.
+        # Activations are quantised per call, so in a batch a vector would depend on other texts.
         if len(texts) == 1:
             yield self._encode_one(texts[0])
             return
@@ -50,9 +53,9 @@ class MiniLM:
     def save(self, folder: Path) -> None:
         for name in self._files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(self._read(name))
+            (folder / name).write_bytes(self._read_checked(name))
 
-    def _read(self, name: str) -> bytes:
+    def _read_checked(self, name: str) -> bytes:
         content = self._files[name].read_bytes()
         if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
             raise RouterlabError(
@@ -61,22 +64,24 @@ class MiniLM:
             )
         return content
 
-    def _ids(self, text: str) -> list[int]:
-        """The first tokens, without tokenizing a megabyte to keep its first page."""
+    def _token_ids(self, text: str) -> list[int]:
+        """Return a text's first tokens, without tokenizing all of a long text."""
         if len(text) > USUAL_CHARACTERS:
-            ids: list[int] = self._tokenizer.encode(text[:USUAL_CHARACTERS].rpartition(" ")[0]).ids
+            whole_words, _, _ = text[:USUAL_CHARACTERS].rpartition(" ")
+            ids: list[int] = self._tokenizer.encode(whole_words).ids
             if len(ids) == MAX_TOKENS:
                 return ids
         return list(self._tokenizer.encode(text[:MAX_CHARACTERS]).ids)
 
     def _encode_one(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._ids(text)], np.int64)
+        ids = np.array([self._token_ids(text)], np.int64)
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        vector: NDArray[np.float32] = self._session.run(None, feed)[0][0].mean(axis=0)
+        (token_vectors,) = self._session.run(None, feed)[0]
+        vector: NDArray[np.float32] = token_vectors.mean(axis=0)
         return vector / np.linalg.norm(vector)
 
 

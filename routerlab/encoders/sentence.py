@@ -18,13 +18,15 @@ from routerlab.errors import RouterlabError
 
 TEXTS_PER_CALL = 256
 VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
-PATTERNS = [
+FILE_PATTERNS = [
     *("modules.json", "*config*.json", "*token*.json", "*vocab.*", "*merges.txt", "*.model"),
     *("*model.safetensors", "*model.safetensors.index.json", "*model-*-of-*.safetensors"),
 ]
 
 
 class SentenceEncoder:
+    """A sentence-transformers model, given by its Hub id or its folder."""
+
     def __init__(self, name: str) -> None:
         try:
             self._model = SentenceTransformer(name) if Path(name).is_dir() else _from_hub(name)
@@ -35,7 +37,8 @@ class SentenceEncoder:
             ) from error
         digest = hashlib.sha256(str(self._model).encode())
         for weights in self._model.parameters():
-            digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
+            as_bytes = weights.detach().cpu().flatten().view(torch.uint8)
+            digest.update(as_bytes.numpy().data)
         self.fingerprint = digest.hexdigest()
 
     def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
@@ -70,7 +73,7 @@ def _from_hub(name: str) -> SentenceTransformer:
         repository,
         None,
         what="encoder",
-        patterns=PATTERNS,
+        patterns=FILE_PATTERNS,
         has_essentials=has_essentials,
         check_for_updates=False,
         cache_dir=cache_dir,

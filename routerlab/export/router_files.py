@@ -14,7 +14,7 @@ from routerlab.config.schema import MANIFEST
 from routerlab.errors import RouterlabError
 from routerlab.export.atomic import replace_file
 from routerlab.export.encoder_copy import COPY_NAME, copy_encoder, remove_copies
-from routerlab.kev import Kev
+from routerlab.kev.api import backend_of, kev_from_stored
 from routerlab.routers.base import (
     FittedState,
     Router,
@@ -69,7 +69,7 @@ def write_router(router: Router, folder: Path, with_encoder: bool = False) -> No
     # An encoder in a folder always comes along, or the export could not be moved.
     if encoder and (with_encoder or Path(encoder).is_dir()):
         arguments["encoder"] = copy_encoder(encoder, folder)
-    kev_values, kev_arrays = predictor.kev.saved() if predictor.kev else (None, {})
+    kev_values, kev_arrays = backend_of(predictor.kev).to_stored() if predictor.kev else (None, {})
     arrays = {**predictor.arrays(), **{KEV_PREFIX + k: array for k, array in kev_arrays.items()}}
     content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
     arrays_file = folder / _arrays_file_name(content)
@@ -122,7 +122,7 @@ def _load(manifest: dict[str, Any], folder: Path) -> Router:
     if manifest.get("kev"):
         kev_names = [name for name in arrays if name.startswith(KEV_PREFIX)]
         kev_arrays = {name.removeprefix(KEV_PREFIX): arrays.pop(name) for name in kev_names}
-        arguments["kev"] = Kev.restore(manifest["kev"], kev_arrays)
+        arguments["kev"] = kev_from_stored(manifest["kev"], kev_arrays)
 
     module, class_name = KINDS[manifest["kind"]]
     router: Router = getattr(import_module(module), class_name)(**arguments)

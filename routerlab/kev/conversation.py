@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from routerlab.kev.base import Kev
+from routerlab.kev.api import Kev
 from routerlab.kev.request import Json, flatten
 
 
 class ConversationState(NamedTuple):
+    """The state to send to kev, and whether it shows all of the stage that is to be rated."""
+
     state: str | dict[str, Any]
     stage_is_whole: bool  # if not, kev's rating of that stage means nothing
 
@@ -15,18 +17,21 @@ class ConversationState(NamedTuple):
 def conversation_state(
     kev: Kev, latest_user: str, turns: Sequence[Json], stage_turns: int = 1
 ) -> ConversationState:
-    """The latest message, then as many of the newest turns as kev's budget holds.
+    """Return a state with the latest message, and as many of the newest turns as kev can read.
 
-    Where no turn fits, the state is the latest message alone, cut to the budget.
+    Where no turn fits, the state is the latest message alone, truncated.
 
     Args:
+        kev: The model that will read the state.
+        latest_user: The user's latest message.
         turns: Oldest first, each like `{"user": ..., "assistant": ..., "tools": ["edit: ok"]}`.
         stage_turns: How many of the last turns make up the stage to be rated.
     """
     fitting = None
     for count in range(1, len(turns) + 1):
         state = {"latest_user": latest_user, "visible_conversation": list(turns[-count:])}
-        if kev.truncate(text := flatten(state)) != text:
+        text = flatten(state)
+        if kev.truncate(text) != text:
             break
         fitting = ConversationState(state, count >= stage_turns)
     return fitting or ConversationState(kev.truncate(latest_user), False)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def route_question(criteria: Mapping[str, str]) -> dict[str, Any]:
-    """Which of these routes, each with a description of what it is for."""
+    """Return the question that picks a route, given a description of what each is for."""
     return {
         "type": "choice",
         "instructions": "Which model route should handle this request?",

@@ -1,19 +1,20 @@
-"""kev behind a URL: its own server, TypeSafe, OpenRouter, or anything that speaks System One."""
+"""The backend that calls a URL: kev's own server, TypeSafe, OpenRouter or any System One API."""
 
 import functools
 import json
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import httpx2
 import numpy as np
+import pydantic
 from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.base import MAX_CHARACTERS, Kev
+from routerlab.kev.backend import MAX_STATE_CHARACTERS, KevBackend, StoredKev
 from routerlab.kev.questions import COMPLEXITY
-from routerlab.kev.request import DEFAULT_MODEL, Json, Question, parse
+from routerlab.kev.request import DEFAULT_MODEL, Json, Question, parse_questions, parse_request
 from routerlab.kev.retries import TransientError
 from routerlab.providers.retries import is_worth_retrying
 from routerlab.wire.failures import classify_failure, retry_after
@@ -27,9 +28,12 @@ REMEDIES = {
     404: "Give the whole URL, which usually ends in /v1/systemone.",
     429: "Check the key's rate limit and credit.",
 }
+_PROBABILITIES = pydantic.TypeAdapter(list[Annotated[float, pydantic.Field(ge=0, le=1)]])
 
 
-class RemoteKev(Kev):
+class RemoteKev(KevBackend):
+    """A client for one System One URL. It connects only when it is asked something."""
+
     def __init__(
         self, url: str, api_key_env: str | None, timeout: float | None, model: str | None
     ) -> None:
@@ -43,7 +47,7 @@ class RemoteKev(Kev):
         self._address = address
         self.url = str(address.copy_with(userinfo=b"", query=None, fragment=None))
         self._model = model or LATEST_MODELS.get(address.host, DEFAULT_MODEL)
-        self._key = _key(api_key_env)
+        self._key = _read_key(api_key_env)
         self._has_answered = False
         self._client = httpx2.Client(
             headers={"authorization": f"Bearer {self._key}"} if self._key else {},
@@ -52,7 +56,7 @@ class RemoteKev(Kev):
         )
 
     def answer(self, request: Json) -> dict[str, Any]:
-        questions = parse(request)[1]
+        _, questions = parse_request(request)
         body = dict(request)
         if body.get("model") in (None, DEFAULT_MODEL):
             body["model"] = self._model
@@ -62,7 +66,7 @@ class RemoteKev(Kev):
             if not isinstance(reply["answers"], dict):
                 raise TypeError
         except (ValueError, LookupError, TypeError):
-            raise self._malformed(", ".join(map(str, questions))) from None
+            raise self._malformed_error(", ".join(map(str, questions))) from None
         return reply
 
     def _post(self, body: str) -> httpx2.Response:
@@ -70,13 +74,13 @@ class RemoteKev(Kev):
             headers = {"content-type": "application/json", "accept": "application/json"}
             response = self._client.post(self._address, content=body, headers=headers)
         except httpx2.HTTPError as error:
-            raise self._no_answer(error) from None
+            raise self._connection_error(error) from None
         self._has_answered = True
         if not response.is_success:
-            raise self._refusal(response)
+            raise self._status_error(response)
         return response
 
-    def _no_answer(self, error: httpx2.HTTPError) -> RouterlabError:
+    def _connection_error(self, error: httpx2.HTTPError) -> RouterlabError:
         message = (
             f"kev at {self.url} did not answer ({type(error).__name__}). "
             "Check that it is running, or allow a longer timeout."
@@ -87,8 +91,8 @@ class RemoteKev(Kev):
             return RouterlabError(message)
         return TransientError(message)
 
-    def _refusal(self, response: httpx2.Response) -> RouterlabError:
-        status, reason = response.status_code, _reason(response)
+    def _status_error(self, response: httpx2.Response) -> RouterlabError:
+        status, reason = response.status_code, _error_message(response)
         reason = reason.replace(self._key, "[key]") if self._key else reason
         remedy = REMEDIES.get(status, "Check the server and the request.")
         message = f"kev at {self.url} answered {status} ({reason[:200]}). {remedy}"
@@ -97,42 +101,44 @@ class RemoteKev(Kev):
         return RouterlabError(message)
 
     def truncate(self, text: str) -> str:
-        return text[:MAX_CHARACTERS]  # its tokenizer is unknown
+        return text[:MAX_STATE_CHARACTERS]  # its tokenizer is unknown
 
     @functools.cached_property
     def fingerprint(self) -> str:
         # A URL does not say which weights are behind it today. An answer to a fixed request does.
         state = "Compare two mortgage offers, and say which costs less."
-        (shares,) = self.measure([state], {"complexity": COMPLEXITY})
-        return f"{self.url} {self._model} {shares.round(2).tolist()}"
+        (probabilities,) = self.outputs([state], {"complexity": COMPLEXITY})
+        return f"{self.url} {self._model} {probabilities.round(2).tolist()}"
 
-    def measure(self, states: Sequence[str], questions: Json) -> Iterator[NDArray[np.float32]]:
+    def outputs(self, states: Sequence[str], questions: Json) -> Iterator[NDArray[np.float32]]:
+        parsed = parse_questions(questions)
         for state in states:
-            request = {"state": state, "questions": questions}
-            answers, asked = self.answer(request)["answers"], parse(request)[1]
-            yield np.concatenate([self._probabilities(answers, *item) for item in asked.items()])
+            answers = self.answer({"state": state, "questions": questions})["answers"]
+            by_question = [self._probabilities(answers, name, parsed[name]) for name in parsed]
+            yield np.concatenate(by_question)
 
     def _probabilities(self, answers: Json, name: str, question: Question) -> NDArray[np.float32]:
+        """Return the probability of each of a question's options, from the server's answers."""
         try:
             answer = answers[name]
             if question.type == "noul":
                 listed = [1 - answer["noul"], answer["noul"]]
             else:
                 listed = [answer["probabilities"][key] for key in question.options]
-            shares = np.array(listed, np.float32)
-        except (LookupError, TypeError, ValueError):
-            raise self._malformed(name) from None
-        if shares.ndim != 1 or not ((shares >= 0) & (shares <= 1)).all() or not shares.any():
-            raise self._malformed(name)
-        return shares
+            probabilities = np.array(_PROBABILITIES.validate_python(listed), np.float32)
+        except (LookupError, TypeError, pydantic.ValidationError):
+            raise self._malformed_error(name) from None
+        if not probabilities.any():
+            raise self._malformed_error(name)
+        return probabilities
 
-    def _malformed(self, questions: str) -> RouterlabError:
+    def _malformed_error(self, questions: str) -> RouterlabError:
         return RouterlabError(
             f"The reply from {self.url} has no proper answer to {questions}. "
             "Check that this is a System One URL."
         )
 
-    def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def to_stored(self) -> StoredKev:
         if self._address.userinfo or self._address.query:
             raise RouterlabError(
                 f"The URL of kev at {self.url} has a password or a query, and an export holds no "
@@ -147,7 +153,8 @@ class RemoteKev(Kev):
         return f"Kev({self.url}, {self._model})"
 
 
-def _key(variable: str | None) -> str:
+def _read_key(variable: str | None) -> str:
+    """Return the key in an environment variable, or "" if no variable is named."""
     key = os.environ.get(variable, "").strip() if variable else ""
     if variable and not (key and key.isascii() and key.isprintable()):
         # Someone who passed the key itself must not see it printed.
@@ -156,8 +163,8 @@ def _key(variable: str | None) -> str:
     return key
 
 
-def _reason(response: httpx2.Response) -> str:
-    """The server's own words, without the input that validation errors quote."""
+def _error_message(response: httpx2.Response) -> str:
+    """Return the server's own error message, without the input that it may quote."""
     try:
         body = response.json()
     except ValueError:

@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 from routerlab import Kev, RouterlabError
+from routerlab.kev.api import backend_of
 from tests.hub.stand_in import commit
 from tests.kev.test_loading import assert_exact
 from tests.kev.tiny import VECTORS, copied
@@ -27,7 +28,7 @@ def hub(stand_in, tmp_path):
 def test_the_hub_gives_the_named_revisions_of_checkpoint_and_base(hub):
     assert_exact(kev := Kev.load("lab/kev@v1.0", "float32"))
     assert not any("train.py" in call.path for call in hub.calls)
-    assert Kev.load("lab/kev", "float32").checkpoint.settings.temperature == 9
+    assert backend_of(Kev.load("lab/kev", "float32")).checkpoint.settings.temperature == 9
 
     hub.calls.clear()
     assert_exact(pickle.loads(pickle.dumps(kev)))

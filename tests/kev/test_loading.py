@@ -12,6 +12,7 @@ import torch
 import transformers
 
 from routerlab import Kev, RouterlabError
+from routerlab.kev.api import backend_of, kev_from_stored
 from routerlab.kev.model.prompt import load_tokenizer
 from tests.kev.tiny import VECTORS, cases, close, copied, tiny
 
@@ -108,7 +109,7 @@ def test_a_full_weight_checkpoint_loads(tmp_path):
         file.unlink()
     model.save_pretrained(folder)
     assert_exact(kev := Kev.load(folder, "float32"))
-    assert_exact(Kev.restore(*kev.saved()))
+    assert_exact(kev_from_stored(*backend_of(kev).to_stored()))
 
 
 def test_qwen3_5_splits_words_at_combining_marks_as_in_training():
@@ -124,13 +125,13 @@ def test_a_kev_travels_by_name_and_notices_changed_weights(tmp_path):
     edit_adapter(folder, lambda tensors: {name: 2 * t for name, t in tensors.items()})
     with pytest.raises(RouterlabError, match="has changed"):
         pickle.loads(sent)
-    assert Kev.load(folder, "float32").fingerprint != kev.fingerprint
+    assert backend_of(Kev.load(folder, "float32")).fingerprint != backend_of(kev).fingerprint
 
 
 def test_a_kev_survives_as_json_and_arrays():
-    values, arrays = tiny().saved()
-    restored = Kev.restore(json.loads(json.dumps(values)), arrays)
-    assert restored.fingerprint == tiny().fingerprint
+    values, arrays = backend_of(tiny()).to_stored()
+    restored = kev_from_stored(json.loads(json.dumps(values)), arrays)
+    assert backend_of(restored).fingerprint == backend_of(tiny()).fingerprint
     assert_exact(pickle.loads(pickle.dumps(restored)))
 
 
@@ -139,3 +140,8 @@ def test_threads_get_their_own_answers():
     with ThreadPoolExecutor(4) as threads:
         replies = list(threads.map(kev.answer, [case["request"] for case in every]))
     assert [reply["answers"] for reply in replies] == [close(case["answers"]) for case in every]
+
+
+def test_a_kev_shows_only_its_documented_names():
+    shown = {name for name in dir(tiny()) if not name.startswith("_")}
+    assert shown == {"load", "train", "answer", "truncate", "precision", "url"}

@@ -10,6 +10,7 @@ import pytest
 
 from routerlab import Kev, RouterlabError
 from routerlab.kev import conversation_state, remote
+from routerlab.kev.api import backend_of
 from routerlab.kev.questions import APPLICABLE, COMPETENCE, COMPLEXITY, route_question
 from tests.kev.servers import listening, system_one
 from tests.kev.tiny import cases, close, tiny
@@ -31,7 +32,7 @@ def test_it_sends_the_request_in_order_with_the_bearer(server, monkeypatch):
     (call,) = server.calls
     assert (call.path, call.headers["authorization"]) == ("/api/alpha/decisions", "Bearer sesame")
     assert call.body.decode() == json.dumps(REQUEST)
-    assert "sesame" not in f"{kev!r}{kev.saved()}{pickle.dumps(kev)}"
+    assert "sesame" not in f"{kev!r}{backend_of(kev).to_stored()}{pickle.dumps(kev)}"
 
 
 @pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/systemone"])
@@ -51,10 +52,11 @@ def test_each_provider_is_asked_for_its_own_model(server, monkeypatch):
     assert Kev.load(server.url).answer(REQUEST | {"model": "named"})["model"] == "named"
 
 
-def test_it_measures_as_the_local_kev_does(server):
+def test_its_outputs_are_the_local_kevs(server):
     states = [f"Count to {n}" for n in range(9)]
     far, near = (
-        list(k.measure(states, REQUEST["questions"])) for k in (Kev.load(server.url), tiny())
+        list(backend_of(k).outputs(states, REQUEST["questions"]))
+        for k in (Kev.load(server.url), tiny())
     )
     np.testing.assert_allclose(far, np.array(near)[:, : len(far[0])], atol=2e-4)
 
@@ -62,10 +64,10 @@ def test_it_measures_as_the_local_kev_does(server):
 def test_other_weights_behind_one_url_get_another_fingerprint():
     serving = [tiny()]
     with listening(lambda call: (200, serving[-1].answer(json.loads(call.body)), {})) as server:
-        before = Kev.load(server.url).fingerprint
-        assert Kev.load(server.url).fingerprint == before
+        before = backend_of(Kev.load(server.url)).fingerprint
+        assert backend_of(Kev.load(server.url)).fingerprint == before
         serving.append(tiny("qwen3_5"))
-        assert Kev.load(server.url).fingerprint != before
+        assert backend_of(Kev.load(server.url)).fingerprint != before
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,7 @@ def test_a_bad_reply_is_named_without_secrets(status, body, cause, monkeypatch):
     with listening(lambda call: (status, body, {"location": "/elsewhere"})) as server:
         kev = Kev.load(f"{server.url}/v1/systemone?key=sesame", api_key_env="KEV_KEY")
         with pytest.raises(RouterlabError, match=cause) as caught:
-            list(kev.measure(["Hello"], {"q": {"type": "noul"}}))
+            list(backend_of(kev).outputs(["Hello"], {"q": {"type": "noul"}}))
     assert "sesame" not in str(caught.value)
     assert len(server.calls) == 1
 
@@ -106,7 +108,7 @@ def test_keys_stay_out_of_errors_and_exports(server):
     with pytest.raises(RouterlabError, match="variable in api_key_env holds no key"):
         Kev.load(server.url, api_key_env="sk-pasted-key")
     with pytest.raises(RouterlabError, match="holds no secrets"):
-        Kev.load(server.url.replace("//", "//me:sesame@")).saved()
+        backend_of(Kev.load(server.url.replace("//", "//me:sesame@"))).to_stored()
 
 
 def test_a_url_needs_no_torch(server):

@@ -4,7 +4,13 @@ from hypothesis import strategies as st
 
 from routerlab import RouterlabError
 from routerlab.kev import conversation_state
-from routerlab.kev.model.prompt import BATCH_TOKENS, STATE_BUDGET, Packed, by_length
+from routerlab.kev.api import backend_of
+from routerlab.kev.model.prompt import (
+    MAX_BATCH_TOKENS,
+    TRAINED_STATE_TOKENS,
+    PackedRequest,
+    batch_by_length,
+)
 from routerlab.kev.questions import COMPLEXITY
 from routerlab.kev.request import flatten
 from tests.kev.tiny import tiny
@@ -58,18 +64,18 @@ def test_a_lone_surrogate_reads_as_a_question_mark():
 def test_truncating_keeps_as_much_of_the_start_as_fits(piece, repeats):
     kev, text = tiny(), piece * repeats
     cut = kev.truncate(text)
-    tokens = len(kev.prompter.tokens(cut)) + 1
+    tokens = len(backend_of(kev).prompt_builder.tokens(cut)) + 1
     assert text.startswith(cut)
     assert kev.truncate(cut) == cut
-    assert tokens <= STATE_BUDGET
-    assert cut == text or tokens > STATE_BUDGET - 12
+    assert tokens <= TRAINED_STATE_TOKENS
+    assert cut == text or tokens > TRAINED_STATE_TOKENS - 12
 
 
 @given(st.lists(st.integers(1, 1500), max_size=40))
 def test_batches_hold_every_request_once_and_stay_small(lengths):
-    batches = list(by_length([Packed([0] * length, []) for length in lengths]))
+    batches = list(batch_by_length([PackedRequest([0] * length, []) for length in lengths]))
     assert sorted(i for batch in batches for i in batch) == list(range(len(lengths)))
-    assert all(len(b) == 1 or len(b) * lengths[b[-1]] <= BATCH_TOKENS for b in batches)
+    assert all(len(b) == 1 or len(b) * lengths[b[-1]] <= MAX_BATCH_TOKENS for b in batches)
 
 
 TURNS = [{"user": f"Step {i}", "assistant": "Done.", "tools": ["edit: ok"]} for i in range(40)]
@@ -80,9 +86,9 @@ def test_a_conversation_loses_its_oldest_turns_first():
     kept = len(state["visible_conversation"])
     assert whole
     assert list(state.items()) == [("latest_user", "Next"), ("visible_conversation", TURNS[-kept:])]
-    assert len(tiny().prompter.tokens(flatten(state))) < STATE_BUDGET
+    assert len(backend_of(tiny()).prompt_builder.tokens(flatten(state))) < TRAINED_STATE_TOKENS
     one_more = flatten(state | {"visible_conversation": TURNS[-kept - 1 :]})
-    assert len(tiny().prompter.tokens(one_more)) >= STATE_BUDGET
+    assert len(backend_of(tiny()).prompt_builder.tokens(one_more)) >= TRAINED_STATE_TOKENS
     assert not conversation_state(tiny(), "Next", TURNS, stage_turns=kept + 1).stage_is_whole
 
 

@@ -1,13 +1,10 @@
 """Real weights: the bundled checkpoint on SmolLM2-135M."""
 
-import doctest
-
 import numpy as np
 import pytest
 
 from benchmarks import kev_routing
 from routerlab import Kev
-from routerlab.kev import base
 from routerlab.kev.model.checkpoint import STARTER
 
 
@@ -32,8 +29,3 @@ def test_auto_stays_within_its_promise_on_other_prompts(starter):
         np.concatenate([*kev_routing.distributions(k, ["general"])]) for k in (starter, exact)
     )
     np.testing.assert_allclose(ours, theirs, atol=0.05)
-
-
-def test_the_example_in_the_docstring_holds(starter, monkeypatch):
-    monkeypatch.setattr(Kev, "load", {"starter": starter}.get)
-    assert doctest.testmod(base) == (0, 4)

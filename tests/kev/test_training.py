@@ -1,4 +1,5 @@
 import json
+import math
 
 import peft
 import pytest
@@ -6,8 +7,9 @@ import torch
 import transformers
 
 from routerlab import Kev, RouterlabError
-from routerlab.kev.training import learner
-from routerlab.kev.training.examples import read_examples, set_aside
+from routerlab.kev.api import backend_of
+from routerlab.kev.training import trainer
+from routerlab.kev.training.examples import read_examples, split_examples
 from tests.kev.tiny import VECTORS, copied
 
 BASE, CHECKPOINT = VECTORS / "qwen3" / "base", VECTORS / "qwen3" / "checkpoint"
@@ -34,7 +36,7 @@ EXAMPLES = [labelled(number) for number in range(80)]
 
 
 def weights(kev):
-    return kev.checkpoint.adapter | kev.checkpoint.head
+    return backend_of(kev).checkpoint.adapter | backend_of(kev).checkpoint.head
 
 
 @pytest.fixture(scope="module")
@@ -58,21 +60,22 @@ def test_peft_reads_what_it_saves(trained):
     folder, kev = trained
     base = transformers.AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.float32).model
     read = peft.get_peft_model_state_dict(peft.PeftModel.from_pretrained(base, folder))
-    torch.testing.assert_close(dict(read), kev.checkpoint.adapter)
+    torch.testing.assert_close(dict(read), backend_of(kev).checkpoint.adapter)
     assert (folder / "tokenizer.json").exists()
 
 
 def test_a_finished_folder_is_loaded_or_left_alone(trained, monkeypatch):
     folder, kev = trained
-    monkeypatch.delattr(learner.Learner, "fit")
-    assert Kev.train(EXAMPLES, folder, base=BASE, epochs=8, **QUICK).fingerprint == kev.fingerprint
+    monkeypatch.delattr(trainer.Trainer, "fit")
+    again = Kev.train(EXAMPLES, folder, base=BASE, epochs=8, **QUICK)
+    assert backend_of(again).fingerprint == backend_of(kev).fingerprint
     with pytest.raises(RouterlabError, match="not from a training with these examples"):
         Kev.train(EXAMPLES[1:], folder, base=BASE, epochs=8, **QUICK)
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     straight = Kev.train(EXAMPLES[:40], tmp_path / "straight", base=BASE, **QUICK)
-    step, steps = learner.Learner._step, []
+    step, steps = trainer.Trainer._step, []
 
     def interrupted_once(*arguments):
         steps.append(step(*arguments))
@@ -80,13 +83,21 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
             raise KeyboardInterrupt
         return steps[-1]
 
-    monkeypatch.setattr(learner, "SAVE_EVERY_S", 0)
-    monkeypatch.setattr(learner.Learner, "_step", interrupted_once)
+    monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(trainer.Trainer, "_step", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         Kev.train(EXAMPLES[:40], tmp_path / "resumed", base=BASE, **QUICK)
     resumed = Kev.train(EXAMPLES[:40], tmp_path / "resumed", base=BASE, **QUICK)
     assert len(steps) == 5 + 1
     torch.testing.assert_close(weights(resumed), weights(straight))
+
+
+def test_the_rate_warms_up_then_falls_and_is_never_zero(tmp_path, monkeypatch):
+    rates = []
+    monkeypatch.setattr(trainer.Trainer, "_step", lambda self, batch, rate: rates.append(rate))
+    Kev.train(EXAMPLES[:20], tmp_path, base=BASE, development=[], batch_size=1, **QUICK)
+    falling = [(1 + math.cos(math.pi * (step + 0.5) / 18)) / 2 for step in range(18)]
+    assert rates == pytest.approx([5e-3 * share for share in (0.25, 0.75, *falling)])
 
 
 @pytest.mark.parametrize("family", ["qwen3", "qwen3_5", "qwen3-isolated"])
@@ -105,9 +116,10 @@ def test_a_base_without_the_delimiters_lends_tokens_that_text_cannot_forge(tmp_p
         text = (file := tmp_path / "base" / name).read_text(encoding="utf-8")
         file.write_text(text.replace("<|fim_", "<spare_").replace("<|box_", "<other_"), "utf-8")
     kev = Kev.train(EXAMPLES[:8], tmp_path / "new", base=tmp_path / "base", **QUICK)
-    delimiters = kev.checkpoint.settings.delimiters
+    delimiters = backend_of(kev).checkpoint.settings.delimiters
     assert len(set(delimiters)) == 5
-    assert set(kev.prompter.marks).isdisjoint(kev.prompter.tokens("".join(delimiters)))
+    builder = backend_of(kev).prompt_builder
+    assert set(builder.delimiter_ids).isdisjoint(builder.tokens("".join(delimiters)))
 
 
 def test_long_examples_are_left_out_with_a_warning(tmp_path):
@@ -124,7 +136,7 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
 
 
 def test_no_state_is_on_both_sides_of_the_split():
-    training, development = set_aside(read_examples(EXAMPLES * 2))
+    training, development = split_examples(read_examples(EXAMPLES * 2))
     assert len(development) == 16
     assert {e.state for e in training}.isdisjoint(e.state for e in development)
 

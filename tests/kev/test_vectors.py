@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from routerlab.kev.api import backend_of
 from routerlab.kev.model import network
-from routerlab.kev.request import parse
+from routerlab.kev.request import parse_request
 from tests.kev.tiny import FAMILIES, cases, close, tiny
 
 EVERY_CASE = [(family, name) for family in FAMILIES for name in cases(family)]
@@ -11,12 +12,12 @@ EVERY_CASE = [(family, name) for family in FAMILIES for name in cases(family)]
 @pytest.mark.parametrize(("family", "name"), EVERY_CASE)
 def test_tokens_and_answers_match(family, name):
     kev, case = tiny(family), cases(family)[name]
-    state, questions = parse(case["request"])
-    packed = kev.prompter.pack(state, questions.values())
+    state, questions = parse_request(case["request"])
+    packed = backend_of(kev).prompt_builder.pack(state, questions.values())
     assert (packed.ids, packed.positions) == (case["token_ids"], case["position_ids"])
 
     expected = np.concatenate(list(case["probabilities"].values()))
-    (measured,) = kev.measure([state], case["request"]["questions"])
+    (measured,) = backend_of(kev).outputs([state], case["request"]["questions"])
     np.testing.assert_allclose(measured[: len(expected)], expected, atol=1e-4)
 
     reply = kev.answer(case["request"])
@@ -39,6 +40,6 @@ def test_the_path_for_long_requests_gives_the_same_answers(family, monkeypatch):
 def test_a_state_reads_the_same_in_a_batch_as_alone(family):
     questions = cases(family)["string-choice"]["request"]["questions"]
     states = [f"Add {'one and ' * (i % 9)}two." for i in range(20)]
-    together = list(tiny(family).measure(states, questions))
-    alone = [next(tiny(family).measure([state], questions)) for state in states]
+    together = list(backend_of(tiny(family)).outputs(states, questions))
+    alone = [next(backend_of(tiny(family)).outputs([state], questions)) for state in states]
     np.testing.assert_allclose(together, alone, atol=1e-4)

@@ -7,9 +7,10 @@ import openai
 import pytest
 
 import routerlab as rl
+from routerlab.kev.api import backend_of
 from routerlab.kev.model.local import LocalKev
 from routerlab.kev.questions import route_question
-from routerlab.kev.training import learner
+from routerlab.kev.training import trainer
 from routerlab.routers.kev.fine_tuned import FineTunedPredictor, FineTuningLearner
 from routerlab.serve.background import serve_in_background
 from tests import samples
@@ -77,12 +78,12 @@ def test_fine_tuning_is_scored_on_inputs_that_it_never_saw(experiment, monkeypat
 
     def tune(self, features, part):
         predictor = fine_tune(self, features, part)
-        learned[predictor.kev.fingerprint] = set(features.texts)
+        learned[backend_of(predictor.kev).fingerprint] = set(features.texts)
         return predictor
 
     def ask(self, features):
         asked.extend(features.texts)
-        leaks.extend(learned[self.kev.fingerprint] & set(features.texts))
+        leaks.extend(learned[backend_of(self.kev).fingerprint] & set(features.texts))
         return forecast(self, features)
 
     monkeypatch.setattr(FineTuningLearner, "learn", tune)
@@ -92,8 +93,8 @@ def test_fine_tuning_is_scored_on_inputs_that_it_never_saw(experiment, monkeypat
 
 
 def test_a_second_comparison_neither_reads_nor_trains(study, experiment, monkeypatch):
-    monkeypatch.delattr(LocalKev, "_read")
-    monkeypatch.delattr(learner.Learner, "fit")
+    monkeypatch.delattr(LocalKev, "_run")
+    monkeypatch.delattr(trainer.Trainer, "fit")
     assert compared(experiment).curve.equals(study.curve)
 
 

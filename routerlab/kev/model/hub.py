@@ -8,7 +8,7 @@ from routerlab.encoders.hub import download, has_files, has_weights
 from routerlab.errors import RouterlabError
 
 HEAD, ADAPTER, ADAPTER_CONFIG = "head.pt", "adapter_model.safetensors", "adapter_config.json"
-PATTERNS = ["*.json", "*.safetensors", "*.pt", "*.txt", "*.jinja"]
+FILE_PATTERNS = ["*.json", "*.safetensors", "*.pt", "*.txt", "*.jinja"]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
@@ -24,7 +24,10 @@ def locate_checkpoint(name: str) -> tuple[Path, str]:
 
 
 def locate_base(name: str, *, needs_weights: bool = True) -> tuple[Path, str]:
-    """Do the same for a base. A checkpoint with full weights needs only its base's tokenizer."""
+    """Return a base model's folder, and a name that finds the very same files again.
+
+    A checkpoint with full weights needs only its base's tokenizer, and so not `needs_weights`.
+    """
 
     def has_essentials(folder: Path) -> bool:
         has_tokenizer = has_files(folder, "tokenizer.json", "tokenizer_config.json")
@@ -47,7 +50,7 @@ def _locate(name: str, what: str, has_essentials: Callable[[Path], bool]) -> tup
             repository,
             revision or None,
             what=what,
-            patterns=PATTERNS,
+            patterns=FILE_PATTERNS,
             has_essentials=has_essentials,
             check_for_updates=not _COMMIT.fullmatch(revision),  # a commit cannot change
         )

@@ -1,54 +1,59 @@
 """Labelled requests to train on: kev's JSONL, where each question has a `label` or a `target`."""
 
 import json
-import math
 import os
 import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
+
+import pydantic
 
 from routerlab.errors import RouterlabError
-from routerlab.kev.request import Json, Question, parse
+from routerlab.kev.request import Json, Question, parse_request
 
-Labelled: TypeAlias = Iterable[Json] | str | os.PathLike[str]
+LabelledRequests: TypeAlias = Iterable[Json] | str | os.PathLike[str]
 
-DEVELOPMENT_SHARE, MAX_DEVELOPMENT_STATES = 0.1, 500
+DEVELOPMENT_SHARE = 0.1
+MAX_DEVELOPMENT_STATES = 500
+
+_Weight = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)] | bool
+_TARGET = pydantic.TypeAdapter(Mapping[Any, _Weight])
 
 
 @dataclass(frozen=True)
 class Example:
+    """A request with the right answer to each of its questions."""
+
     state: str
     questions: list[Question]
-    targets: list[dict[str, float]]  # per question, each option's share of the right answer
+    targets: list[dict[str, float]]  # for each question, the right probability of each option
 
-    def shuffled(self, chance: random.Random) -> Self:
-        """With the options of each choice in a new order, so that their order teaches nothing."""
-        questions = [
-            replace(q, options=dict(chance.sample(list(q.options.items()), len(q.options))))
-            if q.type == "choice"
-            else q
-            for q in self.questions
-        ]
-        return replace(self, questions=questions)
+    def with_shuffled_options(self, rng: random.Random) -> Self:
+        """Return a copy with each choice's options reordered, so that order teaches nothing."""
+
+        def shuffle(question: Question) -> Question:
+            if question.type != "choice":
+                return question
+            options = list(question.options.items())
+            return replace(question, options=dict(rng.sample(options, len(options))))
+
+        return replace(self, questions=[shuffle(question) for question in self.questions])
 
 
-def read_examples(source: Labelled) -> list[Example]:
-    records: Iterable[Any]
-    if isinstance(source, str | os.PathLike):
-        try:
-            records = Path(source).expanduser().read_bytes().splitlines()
-        except OSError as error:
-            raise RouterlabError(f"{source} cannot be read: {error.strerror}.") from None
-    else:
-        records = source
+def read_examples(source: LabelledRequests) -> list[Example]:
+    """Return the examples in a JSONL file, or in a list of labelled requests."""
+    records: Iterable[Any] = (
+        _read_lines(source) if isinstance(source, str | os.PathLike) else source
+    )
     examples = []
     for number, record in enumerate(records, 1):
+        if isinstance(record, bytes) and not record.strip():
+            continue
         try:
-            if isinstance(record, bytes) and not record.strip():
-                continue
-            examples.append(_example(json.loads(record) if isinstance(record, bytes) else record))
+            request = json.loads(record) if isinstance(record, bytes) else record
+            examples.append(_parse_example(request))
         except RouterlabError as error:
             raise RouterlabError(f"Example {number}: {error}") from None
         except ValueError as error:
@@ -59,30 +64,52 @@ def read_examples(source: Labelled) -> list[Example]:
     return examples
 
 
-def set_aside(examples: list[Example]) -> tuple[list[Example], list[Example]]:
-    """Examples to train on, and others, with different states, to fit the temperature on."""
+def split_examples(examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Return examples to train on, and examples with other states to fit the temperature on."""
     states = sorted({example.state for example in examples})
     count = min(int(len(states) * DEVELOPMENT_SHARE), MAX_DEVELOPMENT_STATES)
-    aside = set(random.Random(0).sample(states, count))
-    return [e for e in examples if e.state not in aside], [e for e in examples if e.state in aside]
+    held_out = set(random.Random(0).sample(states, count))
+    training = [example for example in examples if example.state not in held_out]
+    development = [example for example in examples if example.state in held_out]
+    return training, development
 
 
-def _example(record: Any) -> Example:
-    state, questions = parse(record)
-    targets = [_target(name, record["questions"][name], q) for name, q in questions.items()]
+def _read_lines(file: str | os.PathLike[str]) -> list[bytes]:
+    try:
+        return Path(file).expanduser().read_bytes().splitlines()
+    except OSError as error:
+        raise RouterlabError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def _parse_example(request: Json) -> Example:
+    state, questions = parse_request(request)
+    targets = [
+        _parse_target(name, request["questions"][name], question)
+        for name, question in questions.items()
+    ]
     return Example(state, list(questions.values()), targets)
 
 
-def _target(name: str, given: Json, question: Question) -> dict[str, float]:
-    def key(label: object) -> str:
+def _parse_target(name: str, fields: Json, question: Question) -> dict[str, float]:
+    """Return the right probability of each option, from a question's `target` or its `label`."""
+
+    def option_key(label: object) -> str:
         return str(label).lower() if question.type == "noul" else str(label)
 
-    soft = given.get("target") or {key(given.get("label")): 1.0}
-    shares = {key(label): p for label, p in soft.items()} if isinstance(soft, Mapping) else {}
-    proper = all(isinstance(p, int | float) and 0 <= p < math.inf for p in shares.values())
-    if not (proper and any(shares.values()) and shares.keys() <= question.options.keys()):
-        raise RouterlabError(
-            f'The question {name!r} needs a "label" that is one of {", ".join(question.options)}, '
-            'or a "target" from those to probabilities.'
-        )
-    return {option: shares.get(option, 0) / sum(shares.values()) for option in question.options}
+    target = fields.get("target") or {option_key(fields.get("label")): 1.0}
+    try:
+        _TARGET.validate_python(target, strict=True)
+    except pydantic.ValidationError:
+        raise _no_target(name, question) from None
+    weights = {option_key(label): weight for label, weight in target.items()}
+    total = sum(weights.values())
+    if not total or weights.keys() - question.options.keys():
+        raise _no_target(name, question)
+    return {option: weights.get(option, 0) / total for option in question.options}
+
+
+def _no_target(name: str, question: Question) -> RouterlabError:
+    return RouterlabError(
+        f'The question {name!r} needs a "label" that is one of {", ".join(question.options)}, '
+        'or a "target" from those to probabilities.'
+    )

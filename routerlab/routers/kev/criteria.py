@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from routerlab.errors import RouterlabError
 from routerlab.kev import Kev
+from routerlab.kev.outputs import compute_outputs
 from routerlab.kev.questions import COMPLEXITY, route_question
-from routerlab.kev.readings import readings
 from routerlab.kev.request import choice_confidence
 from routerlab.routers.contract import Learner, NamedArrays, Predictor
 from routerlab.routers.forecast import DirectChoice, Forecast
@@ -33,7 +33,7 @@ def ask_kev(
         then kev's hidden state if kev runs in this process.
     """
     questions = {"model_route": route_question(routes)} if routes else {}
-    return readings(kev, texts, questions | {"complexity": COMPLEXITY}, cache=cache)
+    return compute_outputs(kev, texts, questions | {"complexity": COMPLEXITY}, cache=cache)
 
 
 @dataclass(frozen=True, eq=False)

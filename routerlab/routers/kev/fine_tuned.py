@@ -8,7 +8,7 @@ import numpy as np
 
 from routerlab.arrays import Floats, Indices, Texts
 from routerlab.kev import Kev
-from routerlab.kev.readings import readings
+from routerlab.kev.outputs import compute_outputs
 from routerlab.kev.training.examples import read_examples
 from routerlab.routers.contract import Learner, NamedArrays, Predictor
 from routerlab.routers.forecast import Forecast
@@ -87,14 +87,14 @@ class FineTuningLearner(Learner[UnreadTexts]):
         )
 
     def _train(self, texts: Texts, score: Floats, models: Sequence[str]) -> Kev:
-        from routerlab.kev.training.tuned import tuned  # needs torch
+        from routerlab.kev.training.fine_tuning import fine_tune  # needs torch
 
         requests = [
             request
             for text, scores in zip(texts, score.tolist(), strict=True)
             for request in _labelled_requests(self.kev.truncate(text), models, scores)
         ]
-        return tuned(self.kev, read_examples(requests), self.epochs, self.learning_rate)
+        return fine_tune(self.kev, read_examples(requests), self.epochs, self.learning_rate)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -144,6 +144,6 @@ def _labelled_requests(
 def _ask(kev: Kev, texts: Texts, models: Sequence[str], *, cache: bool) -> Floats:
     """Return kev's probability that each model answers each text well: (texts, models)."""
     questions = {model: _question(model) for model in models}
-    outputs = readings(kev, texts.tolist(), questions, cache=cache)
+    outputs = compute_outputs(kev, texts.tolist(), questions, cache=cache)
     no_and_yes = outputs[:, : 2 * len(models)]
     return no_and_yes[:, 1::2].astype(float)

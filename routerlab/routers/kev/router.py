@@ -15,19 +15,24 @@ METHODS = ("calibrated", "criteria", "fine-tuned")
 
 
 class KevRouter(Router):
-    """Route with kev. Given `routes`, it works unfitted, and predicts kev's plain choice.
+    """A router that asks kev about each text.
+
+    Given `routes`, it works without fitting, and takes the route that kev picks.
 
     Args:
-        kev: The decision model, from `Kev.load`. Fine-tuning trains a copy of it.
-        routes: For each model, what it is for.
+        kev: The decision model, from `Kev.load`.
+        routes: For each model's name, a description of what it is for.
         method: What fitting does. "calibrated" predicts scores and costs from kev's answers and
             hidden state; without `routes`, kev is asked only about difficulty. "criteria" keeps
-            the plain choice, which is one point on the chart. "fine-tuned" trains a copy of kev
-            to predict each model's score, for `epochs` at `learning_rate`.
+            kev's own pick, which is one point on the chart. "fine-tuned" trains a copy of kev
+            to predict each model's score.
         cost_weight: The score to give up for the priciest model's mean cost; 0 is quality alone.
+        epochs: For "fine-tuned", the number of passes over the inputs.
+        learning_rate: For "fine-tuned", the highest learning rate.
 
-    >>> routes = {"coder": "Programming", "chef": "Cooking"}
-    >>> rl.KevRouter(rl.Kev.load("starter"), routes).route("Fix my SQL query").model
+    >>> kev = rl.Kev.load("starter", precision="float32")
+    >>> router = rl.KevRouter(kev, routes={"coder": "Programming", "chef": "Cooking"})
+    >>> router.route("Fix my SQL query").model
     'coder'
     """
 
