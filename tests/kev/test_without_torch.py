@@ -11,12 +11,13 @@ from tests.kev.tiny import VECTORS, tiny
 from tests.samples import EASY, HARD, two_topics
 
 ROUTES = {"small": "Cooking", "large": "Proofs"}
+BLOCKED = ["torch", "transformers", "peft", "sentence_transformers", "pandas"]
 SCRIPT = """
 import sys
 
 class NotInstalled:
     def find_spec(self, name, path=None, target=None):
-        if name in ("torch", "transformers", "peft", "sentence_transformers", "pandas", "scipy"):
+        if name in sys.argv[2:]:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 sys.meta_path.insert(0, NotInstalled())
@@ -29,8 +30,9 @@ except rl.RouterlabError as error:
 """
 
 
-def without_torch(expression):
-    return subprocess.check_output([sys.executable, "-c", SCRIPT, expression], text=True).strip()
+def without_torch(expression, blocked=BLOCKED):
+    command = [sys.executable, "-c", SCRIPT, expression, *blocked]
+    return subprocess.check_output(command, text=True).strip()
 
 
 def decide_without_torch(router, folder):
@@ -54,6 +56,13 @@ def test_an_export_that_asks_a_remote_kev_decides_the_same(method, experiment, t
     with system_one(tiny()) as server:
         router = rl.KevRouter(rl.Kev.load(server.url), ROUTES, method=method).fit(experiment)
         assert decide_without_torch(router, tmp_path) == str([*map(router.route, [EASY, HARD])])
+
+
+def test_a_remote_kev_answers_without_scipy_too():
+    request = {"state": EASY, "questions": {"q": {"type": "noul"}}}
+    with system_one(tiny()) as server:
+        asking = f"rl.Kev.load({server.url!r}).answer({request})['answers']"
+        assert without_torch(asking, [*BLOCKED, "scipy"]) == str(tiny().answer(request)["answers"])
 
 
 def test_an_in_process_kev_is_refused_with_the_remedies(tmp_path):
