@@ -92,12 +92,14 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
     torch.testing.assert_close(weights(resumed), weights(straight))
 
 
-def test_the_rate_warms_up_then_falls_and_is_never_zero(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("steps", "rising"), [(20, [0.25, 0.75]), (8, [0.625]), (1, [])])
+def test_the_rate_warms_up_then_falls_and_is_never_zero(tmp_path, monkeypatch, steps, rising):
     rates = []
     monkeypatch.setattr(trainer.Trainer, "_step", lambda self, batch, rate: rates.append(rate))
-    Kev.train(EXAMPLES[:20], tmp_path, base=BASE, development=[], batch_size=1, **QUICK)
-    falling = [(1 + math.cos(math.pi * (step + 0.5) / 18)) / 2 for step in range(18)]
-    assert rates == pytest.approx([5e-3 * share for share in (0.25, 0.75, *falling)])
+    Kev.train(EXAMPLES[:steps], tmp_path, base=BASE, development=[], batch_size=1, **QUICK)
+    done = [(step + 0.5) / steps for step in range(len(rising), steps)]
+    falling = [(1 + math.cos(math.pi * (share - 0.1) / 0.9)) / 2 for share in done]
+    assert rates == pytest.approx([5e-3 * share for share in (*rising, *falling)])
 
 
 @pytest.mark.parametrize("family", ["qwen3", "qwen3_5", "qwen3-isolated"])

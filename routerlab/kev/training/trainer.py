@@ -25,6 +25,7 @@ from routerlab.progress import progress
 
 SAVE_EVERY_S = 30.0
 WARM_UP_SHARE = 0.1
+TICKS_PER_STEP = 10
 TEMPERATURES = [0.25 * 16 ** (i / 120) for i in range(121)]  # from 0.25 to 4, in equal ratios
 MIN_ANSWERS_FOR_TEMPERATURE = 10  # on fewer, one lucky answer would make kev overconfident
 
@@ -82,8 +83,7 @@ class Trainer:
         remaining = itertools.islice(schedule.batches(examples), len(losses), None)
         saved_at = time.monotonic()
         for batch in progress(remaining, "Training kev", steps - len(losses)):
-            # The rate is taken at the middle of the step, so that no step has a rate of zero.
-            rate = schedule.learning_rate * rate_factor(len(losses) + 0.5)
+            rate = schedule.learning_rate * rate_factor(len(losses))
             losses.append(self._step(batch, rate))
             if time.monotonic() - saved_at >= SAVE_EVERY_S:
                 self._save(progress_file, losses)
@@ -171,12 +171,17 @@ def _answers(example: Example, output: NetworkOutput) -> list[TrainingAnswer]:
     ]
 
 
-def _warm_up_then_cosine(optimiser: torch.optim.Optimizer, steps: int) -> Callable[[float], float]:
-    """Return the function from a step to its share of the full learning rate."""
-    warm_up_steps: Any = WARM_UP_SHARE * steps  # a fraction, as a training may have few steps
-    scheduler = transformers.get_cosine_schedule_with_warmup(optimiser, warm_up_steps, steps)
-    rate_factor: Callable[[float], float] = scheduler.lr_lambdas[0]
-    return rate_factor
+def _warm_up_then_cosine(optimiser: torch.optim.Optimizer, steps: int) -> Callable[[int], float]:
+    """Return the function from a step's number to its share of the full learning rate.
+
+    A training may have very few steps. So the schedule counts in ticks, which lets the warm-up be
+    shorter than a step, and it is read at the middle of each step, so that no rate is zero.
+    """
+    ticks = steps * TICKS_PER_STEP
+    warm_up_ticks = round(WARM_UP_SHARE * ticks)
+    scheduler = transformers.get_cosine_schedule_with_warmup(optimiser, warm_up_ticks, ticks)
+    (factor_at_tick,) = scheduler.lr_lambdas
+    return lambda step: factor_at_tick(step * TICKS_PER_STEP + TICKS_PER_STEP // 2)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
