@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import routerlab as rl
+from tests.collecting.scripted import adder, scripted
+from tests.experiment.mirrors import serving, small_copy
 
 ROOT = Path(__file__).parents[1]
 WITH_EXAMPLES = sorted(
@@ -22,12 +24,27 @@ def comparison():
     return rl.compare(rl.load_example())._comparison
 
 
+def add_or_judge(request):
+    """Answer a sum. The model called judge rates the reply instead, and knows 999 is wrong."""
+    if request["model"] != "judge":
+        return adder(request)
+    return "Rating: 1" if "999" in request["messages"][-1]["content"] else "Rating: 5"
+
+
+@pytest.fixture
+def urls(tmp_path_factory, monkeypatch):
+    """A provider of models and a mirror of RouteLLM's repository, both on loopback."""
+    copy = small_copy(tmp_path_factory.mktemp("mirror"), monkeypatch)
+    with scripted(add_or_judge) as provider, serving(copy) as mirror_url:
+        yield {"url": provider.url, "mirror_url": mirror_url}
+
+
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
-def test_a_modules_examples_run(name, comparison, tmp_path, monkeypatch):
+def test_a_modules_examples_run(name, comparison, urls, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for test in doctest.DocTestFinder().find(importlib.import_module(name)):
-        test.globs |= {"rl": rl, "study": rl.Study(comparison)}
+        test.globs |= {"rl": rl, "study": rl.Study(comparison)} | urls
         runner.run(test)
     assert runner.tries and not runner.failures
 

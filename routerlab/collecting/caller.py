@@ -12,7 +12,7 @@ from typing import Self, TypeAlias
 
 from routerlab.collecting.budget import Budget
 from routerlab.collecting.models import Messages, NamedModel
-from routerlab.collecting.store import Store, StoredCall, complete_usage
+from routerlab.collecting.replies_file import RepliesFile, StoredCall, complete_usage
 from routerlab.errors import RouterlabError
 from routerlab.progress import announce
 from routerlab.providers.client import CallResult, Client
@@ -22,7 +22,7 @@ from routerlab.wire.failures import Failure
 from routerlab.wire.request import Request
 
 # A call that was made, whether or not it failed; or None if the cap stopped it.
-Outcome: TypeAlias = StoredCall | None
+CallOutcome: TypeAlias = StoredCall | None
 
 MAX_FAILURES_IN_A_ROW = 8
 WHAT_TO_CHECK = {
@@ -34,16 +34,20 @@ WHAT_TO_CHECK = {
 
 @dataclass(frozen=True)
 class PlannedCall:
+    """The messages of one input, to be sent to one model."""
+
     model: NamedModel
     input_id: str
     messages: Messages
 
     @cached_property
     def key(self) -> str:
+        """The key under which the reply is stored."""
         return self.model.call_key(self.messages)
 
     @cached_property
     def request(self) -> Request:
+        """The request as it will be sent, from which its cost is estimated."""
         body = self.model.model.adapt_body(self.model.body(self.messages), CHAT)
         return CHAT.read_request(body)
 
@@ -61,11 +65,11 @@ class Caller:
         self.is_capped = False
         self._clients = {model: Client(model.model, CHAT) for model in models}
         self._threads = ThreadPoolExecutor(concurrency, "collecting")
-        self._under_way: set[str] = set()
+        self._in_flight: set[str] = set()
         self._failures_in_a_row: Counter[NamedModel] = Counter()
         self._stopping, self._closed = threading.Event(), threading.Event()
-        self.store = Store(file)
-        self.budget = Budget(cap, self.store.calls, models)
+        self.replies = RepliesFile(file)
+        self.budget = Budget(cap, self.replies.calls, models)
 
     def __enter__(self) -> Self:
         return self
@@ -74,53 +78,57 @@ class Caller:
         self._stopping.set()
         # Only this thread can be interrupted, so another one sees the calls to their end.
         threading.Thread(target=self._close, name="finishing calls").start()
-        if count := len(self._under_way):
+        if count := len(self._in_flight):
             announce(
                 f"Stopping. Waiting for the calls under way ({count}), as they are paid for. "
                 "If you stop again, they finish in the background and are still kept."
             )
         self._closed.wait()
 
-    def call_all(self, calls: Sequence[PlannedCall], tick: Callable[[], object]) -> list[Outcome]:
-        """Return each call's outcome, from the file if it is there. `tick` is called for each."""
+    def call_all(
+        self, calls: Sequence[PlannedCall], on_done: Callable[[], object]
+    ) -> list[CallOutcome]:
+        """Return each call's outcome, from the file if it is there. Call `on_done` for each."""
         outcomes = {call.key: self._stored_answer(call) for call in calls}
         new = {call.key: call for call in calls if outcomes[call.key] is None}
         for _ in range(len(calls) - len(new)):
-            tick()
+            on_done()
         # A local server may hold one model at a time, so its models take turns.
         for _, turn in groupby(new.values(), _local_model):
             futures = {call.key: self._threads.submit(self._call, call) for call in turn}
             for key, future in futures.items():
                 outcomes[key] = future.result()
-                tick()
+                on_done()
         return [outcomes[call.key] for call in calls]
 
-    def _stored_answer(self, call: PlannedCall) -> Outcome:
-        stored = self.store.answers.get(call.key)
+    def _stored_answer(self, call: PlannedCall) -> CallOutcome:
+        """Return the reply that was already paid for, or None if the call must be made."""
+        stored = self.replies.answers.get(call.key)
         if stored and not (stored.reply.text or stored.reply.stop_reason) and call.request.tools:
             return None  # a line that has no `stop_reason` may have left out a tool call
         return stored
 
-    def _call(self, call: PlannedCall) -> Outcome:
+    def _call(self, call: PlannedCall) -> CallOutcome:
+        """Make a call and store it, unless the cap or a stop comes first."""
         model = call.model
         with self.budget.reserve(model, call.request) as is_allowed:
             if not is_allowed:
                 self.is_capped = True
             if self.is_capped or self._stopping.is_set():
                 return None
-            self._under_way.add(call.key)
+            self._in_flight.add(call.key)
             try:
                 result = self._clients[model].call(model.body(call.messages), self._stopping)
                 made = _as_stored(call, result)
                 if made.spent or not result.failure:
                     self.budget.charge(made, made.spent)
-                    self.store.add(made)
+                    self.replies.add(made)
                 self._check_model(model, result)
             except BaseException:
                 self._stopping.set()  # a full disk, too, must not be followed by more calls
                 raise
             finally:
-                self._under_way.discard(call.key)
+                self._in_flight.discard(call.key)
             return made
 
     def _check_model(self, model: NamedModel, result: CallResult) -> None:
@@ -138,24 +146,27 @@ class Caller:
             raise RouterlabError(
                 f"{model.name!r} at {model.url.origin()} does not answer. {result.reply.error}. "
                 f"Check {remedy or 'the server and the request'}, and run this again. The replies "
-                f"so far are kept in {self.store.path}."
+                f"so far are kept in {self.replies.path}."
             )
 
     def _close(self) -> None:
+        """Wait for the calls under way, and then release the clients and the file."""
         try:
             self._threads.shutdown(cancel_futures=True)
             for client in self._clients.values():
                 client.close()
         finally:
-            self.store.close()
+            self.replies.close()
             self._closed.set()
 
 
 def _local_model(call: PlannedCall) -> NamedModel | None:
+    """Return the call's model if it runs on a local server."""
     return None if call.model.model.remote else call.model
 
 
 def _as_stored(call: PlannedCall, result: CallResult) -> StoredCall:
+    """Return a finished call as a line of the file, with what it cost."""
     model, reply = call.model, result.reply
     estimate = None if reply.usage.input_tokens else call.request.estimated_tokens
     spent = None

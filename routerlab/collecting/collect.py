@@ -3,27 +3,29 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from routerlab.collecting.arguments import (
+    check_models,
+    check_run_limits,
+    check_shared_fields,
+    is_router,
+)
 from routerlab.collecting.caller import Caller
+from routerlab.collecting.inputs import PreparedInput, prepare_inputs
 from routerlab.collecting.judge import Judge
 from routerlab.collecting.models import NamedModel
-from routerlab.collecting.prompts import Item, read_items
-from routerlab.collecting.run import Run
-from routerlab.collecting.scoring import (
-    ScoreFunction,
-    by_reference,
-)
+from routerlab.collecting.run import CollectionRun
+from routerlab.collecting.scoring import ScoreFunction, by_reference
 from routerlab.errors import RouterlabError
-from routerlab.experiment.grid import ROUTER, Experiment
-from routerlab.experiment.loading.build import MIN_INPUTS, MIN_MODELS, build_experiment
-from routerlab.experiment.loading.columns import Columns
-from routerlab.experiment.loading.failures import Errors, check_errors
-from routerlab.experiment.loading.table import listed
-from routerlab.providers.model import check_request_fields
-from routerlab.wire.values import Json
+from routerlab.experiment.build import build_experiment
+from routerlab.experiment.grid import Experiment
+from routerlab.experiment.loading.tables.columns import Columns
+from routerlab.experiment.rows.checks import MIN_INPUTS
+from routerlab.experiment.rows.column_names import ROUTER_PREFIX
+from routerlab.experiment.rows.failures import Errors, check_errors
+from routerlab.experiment.rows.quoting import listed
 
 
 def collect(
@@ -39,7 +41,7 @@ def collect(
     columns: Columns | None = None,
     encoding: str | None = None,
 ) -> Experiment:
-    """Run every input through every model, and score the replies.
+    """CollectionRun every input through every model, and score the replies.
 
     Each reply is written to `file` as it arrives, and is never paid for again. So run this once
     more to resume, to add a model or inputs, or to score another way.
@@ -56,24 +58,46 @@ def collect(
         concurrency: How many calls may be under way.
         request: More fields for every request but the judges', such as `{"max_tokens": 200}`.
         errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
-        columns: Your column for a role, as for `load_experiment`. So is `encoding`.
+        columns: Your column for a role, as for `load_experiment`.
+        encoding: The encoding of a text file of inputs, if not UTF-8.
+
+    Returns:
+        An experiment whose `score` and `cost` are shaped (inputs, models).
+
+    Here `url` is the base URL of a provider, such as "http://localhost:11434/v1".
+
+    >>> inputs = [{"input": f"What is {n} plus 10?", "reference": n + 10} for n in range(10)]
+    >>> models = {
+    ...     "small": {"target": url, "price": (0.1, 0.4)},
+    ...     "large": {"target": url, "price": (2.5, 10)},
+    ... }
+    >>> experiment = rl.collect(inputs, models, score="number", max_cost=1)
+    >>> experiment.summary()["score"].to_dict()
+    {'small': 0.5, 'large': 1.0}
     """
     check_errors(errors)
-    items = read_items(inputs, columns or {}, encoding)
-    _check_plan(items, models, max_cost, concurrency)
-    routers = {name: model for name, model in models.items() if hasattr(model, "predict")}
-    fields = _shared_fields(request)
-    called = [NamedModel.from_given(n, m, fields) for n, m in models.items() if n not in routers]
-    choices = {name: _choices(name, router, items, called) for name, router in routers.items()}
+    items = prepare_inputs(inputs, columns or {}, encoding)
+    check_models(models, len(items))
+    limits = check_run_limits(max_cost, concurrency)
+    routers = {name: model for name, model in models.items() if is_router(model)}
+    fields = check_shared_fields(request)
+    called = [
+        NamedModel.from_argument(name, model, fields)
+        for name, model in models.items()
+        if name not in routers
+    ]
+    choices = {
+        name: _router_choices(name, router, items, called) for name, router in routers.items()
+    }
     judges = score.models if isinstance(score, Judge) else {}
-    panel = [NamedModel.from_given(name, judge, {}) for name, judge in judges.items()]
+    panel = [NamedModel.from_argument(name, judge, {}) for name, judge in judges.items()]
     if not (isinstance(score, Judge) or callable(score)):
         score = by_reference(str(score), [item.row for item in items])
 
     path = Path(file).expanduser()
     try:
-        with Caller(path, [*called, *panel], float(max_cost), int(concurrency)) as caller:
-            run = Run(caller, called, score, panel)
+        with Caller(path, [*called, *panel], limits.max_cost, limits.concurrency) as caller:
+            run = CollectionRun(caller, called, score, panel)
             rows = run.results(items)
     except OSError as error:
         if error.filename is None or Path(error.filename) not in (path, *path.parents):
@@ -83,39 +107,17 @@ def collect(
         ) from error
     if run.unfinished and len(items) - run.unfinished < MIN_INPUTS:
         raise RouterlabError(f"Routing needs at least {MIN_INPUTS} inputs. {run.notes(rows)[0]}")
-    rows = rows.assign(**{ROUTER + name: rows["id"].map(own) for name, own in choices.items()})
+    rows = rows.assign(
+        **{ROUTER_PREFIX + name: rows["id"].map(own) for name, own in choices.items()}
+    )
     experiment = build_experiment(rows, run.notes(rows), errors=errors)
-    return replace(experiment, endpoints={model.name: model.keys for model in called})
+    return replace(experiment, endpoints={model.name: model.route_keys for model in called})
 
 
-def _shared_fields(request: Mapping[str, Any] | None) -> Json:
-    try:
-        return check_request_fields(request or {})
-    except ValueError as error:
-        raise RouterlabError(f"request cannot be used: {error}.") from None
-
-
-def _check_plan(
-    items: Sequence[Item], models: object, max_cost: object, concurrency: object
-) -> None:
-    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
-        raise RouterlabError("models maps each model's name to its base URL, or to a mapping.")
-    fixed = sum(not hasattr(model, "predict") for model in models.values())
-    if fixed < MIN_MODELS or len(items) < MIN_INPUTS:
-        raise RouterlabError(
-            f"Routing needs at least {MIN_MODELS} models and {MIN_INPUTS} distinct inputs, and "
-            f"there are {fixed} and {len(items)}. Add more."
-        )
-    if not isinstance(max_cost, Real) or not float(max_cost) >= 0:
-        raise RouterlabError(f"max_cost is {max_cost!r}. Give an amount in USD, or math.inf.")
-    if not isinstance(concurrency, Integral) or int(concurrency) < 1:
-        raise RouterlabError(f"concurrency is {concurrency!r}. Give a whole number, 1 or more.")
-
-
-def _choices(
-    name: str, router: Any, items: Sequence[Item], models: Sequence[NamedModel]
+def _router_choices(
+    name: str, router: Any, items: Sequence[PreparedInput], models: Sequence[NamedModel]
 ) -> dict[str, str]:
-    """The router's model for each id. It gets that model's result, and makes no call."""
+    """Return the model that a router chooses for each id. The router makes no call of its own."""
     chosen = list(router.predict([item.row["input"] for item in items]))
     if absent := set(chosen) - {model.name for model in models}:
         raise RouterlabError(

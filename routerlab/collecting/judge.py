@@ -19,15 +19,16 @@ Rubric:
 
 Give your reasons in a few sentences. Then end with a line that holds only "Rating: N", where N \
 is a whole number from {WORST} (worst) to {BEST} (best)."""
-_NAME = r"(?:(?:my|overall|final) )*(?:rating|score)"
+_RATING_WORD = r"(?:(?:my|overall|final) )*(?:rating|score)"
 _REMARK = r"(?: stars?| \([^\d()]*\)| [-\u2014] [a-z ]+)"
-_VALUE = rf"(\d+(?:\.\d+)?)(?: ?\(?(?:/|out of) ?{BEST}\)?)?{_REMARK}?"
+_RATING_VALUE = rf"(\d+(?:\.\d+)?)(?: ?\(?(?:/|out of) ?{BEST}\)?)?{_REMARK}?"
 # A rating is the last line, ends a paragraph, or is a sentence of its own that starts a line.
 _RATING = re.compile(
-    rf"(?:^|[.!。] *){_NAME}(?: is:?| ?[:=])\s*{_VALUE}\.?(?=\n\n|\Z)"
-    rf"|^{_NAME} ?[:=]\s*{_VALUE}\.(?= )|^{_VALUE}\.?\Z",
+    rf"(?:^|[.!。] *){_RATING_WORD}(?: is:?| ?[:=])\s*{_RATING_VALUE}\.?(?=\n\n|\Z)"
+    rf"|^{_RATING_WORD} ?[:=]\s*{_RATING_VALUE}\.(?= )|^{_RATING_VALUE}\.?\Z",
     re.MULTILINE,
 )
+# Any later talk of a rating, which may revise the one that was found.
 _MENTION = re.compile(r"\b(?:rating|score)\b(?: ?[:=]|[^\n\d.]{0,12}\d)")
 # Judges write JSON with comments and with line breaks in its strings, which parsers refuse.
 _JSON_FIELD = re.compile(r'"([\w ]+)"\s*:\s*("(?:[^"\\]|\\.)*"|[^\s,{}]+)', re.DOTALL)
@@ -43,27 +44,38 @@ class Judge:
     Args:
         rubric: What makes a reply good, in your words. Ratings run from 1 to 5.
         models: The judges, given like the `models` of `collect`.
+
+    Here `url` is the base URL of a provider, such as "http://localhost:11434/v1".
+
+    >>> judge = rl.Judge("Is the sum right?", {"judge": {"target": url, "price": (3, 15)}})
+    >>> models = {name: {"target": url, "price": (1, 2)} for name in ("small", "large")}
+    >>> inputs = [f"What is {n} plus 10?" for n in range(10)]
+    >>> rl.collect(inputs, models, score=judge).summary()["score"].to_dict()
+    {'large': 1.0, 'small': 0.5}
     """
 
     rubric: str
     models: Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        rubric, models = self.rubric, self.models
-        if not (
-            isinstance(rubric, str) and rubric.strip() and isinstance(models, Mapping) and models
-        ):
+        has_rubric = isinstance(self.rubric, str) and self.rubric.strip()
+        has_models = isinstance(self.models, Mapping) and self.models
+        if not (has_rubric and has_models):
             raise RouterlabError("A judge needs a rubric and models: Judge('…', {'name': URL}).")
 
-    def messages(self, conversation: object, reply: str, references: list[str]) -> list[Any]:
-        # As JSON, a reply cannot pass itself off as the end of the material.
-        material = {"conversation": conversation, "reply": reply}
-        if references:
-            material["reference"] = " OR ".join(references)
-        return [
-            {"role": "system", "content": INSTRUCTIONS.format(rubric=self.rubric)},
-            {"role": "user", "content": json.dumps(material, ensure_ascii=False, indent=1)},
-        ]
+
+def rating_messages(
+    rubric: str, conversation: object, reply: str, references: list[str]
+) -> list[Any]:
+    """Return the messages that ask a judge to rate one reply."""
+    # As JSON, a reply cannot pass itself off as the end of the material.
+    material = {"conversation": conversation, "reply": reply}
+    if references:
+        material["reference"] = " OR ".join(references)
+    return [
+        {"role": "system", "content": INSTRUCTIONS.format(rubric=rubric)},
+        {"role": "user", "content": json.dumps(material, ensure_ascii=False, indent=1)},
+    ]
 
 
 def read_rating(answer: str) -> float | None:
@@ -89,7 +101,9 @@ def _without_markup(answer: str) -> str:
     text = re.sub(r"```\w*", "", unicodedata.normalize("NFKC", visible).lower()).strip()
     if text.endswith("}") and (opening := re.search(r"^\{", text, re.MULTILINE)):
         fields = _JSON_FIELD.findall(text, opening.start())
-        ratings = [value for key, value in fields if re.fullmatch(_NAME, key.replace("_", " "))]
+        ratings = [
+            value for key, value in fields if re.fullmatch(_RATING_WORD, key.replace("_", " "))
+        ]
         text = "rating: " + ratings[0].strip('"') if len(set(ratings)) == 1 else ""
     lines = re.sub(r"[*_#`\[\]]", "", text).strip().splitlines()
     return "\n".join(map(str.strip, lines))

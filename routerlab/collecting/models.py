@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 
 from yarl import URL
 
-from routerlab.collecting.store import call_key
+from routerlab.collecting.replies_file import call_key
 from routerlab.config.schema import Route
 from routerlab.errors import RouterlabError
 from routerlab.providers.model import Model
@@ -29,24 +29,28 @@ class NamedModel:
     url: URL = field(repr=False)
     price: Price
     shared_fields: Json  # what the run adds to every model's requests
-    keys: Mapping[str, Any] = field(repr=False)  # the user's mapping, completed, for an export
+    route_keys: Mapping[str, Any] = field(
+        repr=False
+    )  # the user's mapping, completed, for an export
 
     @classmethod
-    def from_given(cls, name: str, given: object, shared_fields: Json) -> Self:
+    def from_argument(cls, name: str, given: object, shared_fields: Json) -> Self:
         """Check a base URL or a model's mapping, and fill in the usual id, key and price."""
-        keys: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"target": given}
+        route_keys: dict[str, Any] = (
+            dict(given) if isinstance(given, Mapping) else {"target": given}
+        )
         source = f"The model {name!r}"
-        url = Model.check({"target": keys.get("target")}, source).url
+        url = Model.check({"target": route_keys.get("target")}, source).url
         if url is None:
             raise RouterlabError(
                 f"{source} needs a base URL, such as 'http://localhost:11434/v1', alone or under "
                 "the key 'target'."
             )
-        keys["model"] = keys.get("model") or model_id(name, url)
-        if variable := keys.get("api_key_env") or USUAL_KEYS.get(str(url.origin())):
+        route_keys["model"] = route_keys.get("model") or model_id(name, url)
+        if variable := route_keys.get("api_key_env") or USUAL_KEYS.get(str(url.origin())):
             _check_secret(str(variable), name)
-            keys["api_key_env"] = variable
-        model = Route.check(keys, source)  # its keys for routing only come along to an export
+            route_keys["api_key_env"] = variable
+        model = Route.check(route_keys, source)  # its keys for routing only come along to an export
         for variable in model.header_variables:
             _check_secret(variable, name)
         if model.protocols is not None and CHAT.name not in model.protocols:
@@ -54,12 +58,12 @@ class NamedModel:
                 f"{source} does not list 'chat' among its protocols, and collect speaks only Chat "
                 "Completions. Add it, or give a target that speaks it."
             )
-        if (price := model.price or list_price(keys["model"], str(url))) is None:
+        if (price := model.price or list_price(route_keys["model"], str(url))) is None:
             raise RouterlabError(
-                f"No list price is known for {keys['model']!r} at {url.origin()}. Give the model "
-                f"as {{'target': URL, 'price': PRICE}}. {PRICE_FORMS}."
+                f"No list price is known for {route_keys['model']!r} at {url.origin()}. Give "
+                f"the model as {{'target': URL, 'price': PRICE}}. {PRICE_FORMS}."
             )
-        return cls(name, model, url, price, shared_fields, keys | {"price": price})
+        return cls(name, model, url, price, shared_fields, route_keys | {"price": price})
 
     def body(self, messages: Messages) -> Json:
         """Return the request that sends these messages."""
@@ -72,6 +76,7 @@ class NamedModel:
 
 
 def _check_secret(variable: str, model_name: str) -> None:
+    """Raise unless this environment variable holds something that could be a key."""
     secret = os.environ.get(variable, "").strip()
     if not (secret and secret.isascii() and secret.isprintable()):
         # A key that was pasted where its variable's name belongs must not be shown.

@@ -54,8 +54,11 @@ _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|correction|mistake|instead)\b"
 
 def may_use_decimal_comma(*texts: str) -> bool:
     """Tell whether the first of these texts that shows its language is in one that writes 3,5."""
-    leads = (len(_COMMA_LANGUAGES.findall(text)) - len(_ENGLISH.findall(text)) for text in texts)
-    return next(filter(None, leads), 0) > 0
+    for text in texts:
+        comma_words, english_words = _COMMA_LANGUAGES.findall(text), _ENGLISH.findall(text)
+        if len(comma_words) != len(english_words):
+            return len(comma_words) > len(english_words)
+    return False
 
 
 def with_plain_numbers(text: str, *, decimal_comma: bool = False) -> str:
@@ -88,8 +91,8 @@ def find_numbers(text: str) -> list[float]:
     for typeset, plain in _TYPESET.items():
         text = re.sub(typeset, plain, text)
     numbers = []
-    for minus, whole, above, below in _NUMBER.findall(text):
-        value = float(whole or 0) + float(above) / (float(below or 1) or math.nan)
+    for minus, whole, numerator, denominator in _NUMBER.findall(text):
+        value = float(whole or 0) + float(numerator) / (float(denominator or 1) or math.nan)
         numbers.append(-value if minus else value)
     return numbers
 

@@ -6,18 +6,17 @@ from typing import Any
 import pandas as pd
 
 from routerlab.collecting.caller import PlannedCall
-from routerlab.collecting.prompts import Item
-from routerlab.collecting.store import StoredCall, complete_usage
-from routerlab.experiment.loading.costs import REPORTED
-from routerlab.experiment.loading.match import FIRST
-from routerlab.experiment.loading.numbers import NUMBERS, TOKENS
+from routerlab.collecting.inputs import PreparedInput
+from routerlab.collecting.replies_file import StoredCall, complete_usage
+from routerlab.experiment.rows.column_names import MAIN_COLUMNS, NUMBER_COLUMNS, TOKEN_COLUMNS
+from routerlab.experiment.rows.costs import REPORTED
 from routerlab.providers.prices import billed_cost, estimated_cost
 
 BILLED = "billed_cost"
 # Columns of a result, which an input's own columns must not be taken for.
 RESULT_COLUMNS = (
     "model",
-    *NUMBERS,
+    *NUMBER_COLUMNS,
     "cost_source",
     BILLED,
     "reply",
@@ -28,13 +27,15 @@ RESULT_COLUMNS = (
 MAX_BILLING_GAP = 0.1  # between a model's bill and its given price, before a note says so
 
 
-def result_row(item: Item, call: PlannedCall, made: StoredCall) -> dict[str, Any]:
+def result_row(item: PreparedInput, call: PlannedCall, made: StoredCall) -> dict[str, Any]:
     """Return the input's columns with the call's, and no score yet."""
     row = {f"{key} (unused)" if key in RESULT_COLUMNS else key: v for key, v in item.row.items()}
     row |= {"model": call.model.name, "score": math.nan, "cost": math.nan}
     reply = made.reply
     if made.spent or not reply.error:
-        row |= {kind: count for kind, count in reply.usage._asdict().items() if kind in TOKENS}
+        row |= {
+            kind: count for kind, count in reply.usage._asdict().items() if kind in TOKEN_COLUMNS
+        }
         row |= _cost_columns(call, made)
     if reply.error:
         return row | {"error": reply.error}
@@ -48,9 +49,11 @@ def result_row(item: Item, call: PlannedCall, made: StoredCall) -> dict[str, Any
 def results_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """Return the rows as a table, without the optional columns that are empty."""
     table = pd.DataFrame(rows)
-    table = table.astype(dict.fromkeys(table.columns.intersection([*NUMBERS, BILLED]), float))
-    optional = [name for name in table if name not in FIRST and table[name].notna().any()]
-    return table.reindex(columns=[*FIRST, *optional])
+    table = table.astype(
+        dict.fromkeys(table.columns.intersection([*NUMBER_COLUMNS, BILLED]), float)
+    )
+    optional = [name for name in table if name not in MAIN_COLUMNS and table[name].notna().any()]
+    return table.reindex(columns=[*MAIN_COLUMNS, *optional])
 
 
 def billing_notes(rows: pd.DataFrame) -> list[str]:
@@ -67,7 +70,7 @@ def billing_notes(rows: pd.DataFrame) -> list[str]:
 
 
 def _cost_columns(call: PlannedCall, made: StoredCall) -> dict[str, Any]:
-    """A price that the user gave replaces a reported cost, as `prices=` does when loading."""
+    """Return a call's cost and its source. A price that the user gave replaces the bill."""
     price, reported = call.model.price, made.reply.usage
     billed = billed_cost(reported, price)
     if billed is not None and price.is_listed:

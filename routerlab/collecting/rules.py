@@ -15,6 +15,7 @@ from routerlab.collecting.numerals import (
 )
 
 _HANGUL = r"[\uac00-\ud7af]"
+# What may not stand before and after a reference, if it is to be a whole word or number.
 _BEFORE = rf"(?<!{LETTER})(?<!{_HANGUL}(?={_HANGUL}))(?<!\d[.,/](?=\d))(?<!{MINUS}(?=\d))"
 _AFTER = rf"(?!{LETTER}|(?<=\d)[.,/]\d)"
 # Letters in English prose that name no choice: I'd, e.g., "a good one", "I pick".
@@ -27,11 +28,15 @@ _ZERO_CENTS = re.compile(r"(?<=\d)\.0+(?!\.?\d)")
 
 
 def exact(reply: str, reference: str) -> bool:
+    """Tell whether the reply is the reference, apart from case, spacing and the marks around it."""
     return _folded(reply) == _folded(reference)
 
 
 def contains(reply: str, reference: str) -> bool:
-    """As whole words, so that 4 is not in 42, 4.5, 3/4 or -4. It is in 4.00."""
+    """Tell whether the reply holds the reference as whole words.
+
+    So 4 is not in 42, 4.5, 3/4 or -4. It is in 4.00.
+    """
     reference = _folded(reference)
     if re.fullmatch("[a-z]", reference):
         reply = _PROSE.sub(" ", reply)
@@ -41,7 +46,7 @@ def contains(reply: str, reference: str) -> bool:
 
 
 def number(reply: str, reference: str) -> bool:
-    """The reply's final number is the last number in the reference."""
+    """Tell whether the reply's final number is the last number in the reference."""
     found = final_number(reply)
     return found is not None and math.isclose(found, find_numbers(reference)[-1], rel_tol=1e-13)
 
@@ -59,7 +64,10 @@ def matches(rule: str, reply: str, reference: str, question: str) -> bool:
 
 
 def is_one_number(reference: str) -> bool:
-    """Of 3:45 or 2^5, only the end would be compared. Working may come on earlier lines."""
+    """Tell whether a reference's last line is one number. Working may come on earlier lines.
+
+    Of 3:45 or 2^5, only the end would be compared, so neither counts.
+    """
     last_line = reference.splitlines()[-1]
     found = find_numbers(with_plain_numbers(last_line))
     # In a reference, 3,5 may as well be two answers.
@@ -67,7 +75,7 @@ def is_one_number(reference: str) -> bool:
 
 
 def _folded(text: str) -> str:
-    """Without case, spacing, or the quotes, emphasis and full stop around an answer."""
+    """Return a text without case, spacing, or the quotes, emphasis and full stop around it."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     text = text.replace("\N{MINUS SIGN}", "-").replace("\u2019", "'")
     return text.rstrip(" .!。\"'*`“”").lstrip(" \"'*`“”") or text

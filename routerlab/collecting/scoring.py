@@ -12,8 +12,8 @@ import numpy as np
 
 from routerlab.collecting.rules import RULES, is_one_number, matches
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.inputs import as_text
-from routerlab.experiment.loading.table import listed, quoted
+from routerlab.experiment.loading.tables.cells import as_text
+from routerlab.experiment.rows.quoting import listed, quoted
 
 # From a reply and its input's row to a score from 0 to 1, or None for unrated.
 ScoreFunction: TypeAlias = Callable[[str, dict[str, Any]], float | bool | None]
@@ -24,6 +24,7 @@ _LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*\]")
 
 
 def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
+    """Return a score function for a rule, after checking that every row has a usable reference."""
     if rule not in RULES:
         raise RouterlabError(
             f"score is {rule!r}. Give one of {list(RULES)}, a function, or an rl.Judge."
@@ -42,13 +43,14 @@ def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
 
 
 def references(row: Mapping[str, Any]) -> list[str]:
-    """The answers that count as right."""
+    """Return the answers that count as right for an input."""
     given = row.get("reference")
     answers = given if isinstance(given, list | tuple | set | np.ndarray) else [given]
     return [text for answer in answers if (text := as_text(answer).strip())]
 
 
 def checked_score(function: ScoreFunction, reply: str, row: dict[str, Any]) -> float:
+    """Return the user's function's score for a reply, with NaN for unrated."""
     try:
         score: object = function(reply, dict(row))
     except Exception as error:
@@ -65,7 +67,7 @@ def checked_score(function: ScoreFunction, reply: str, row: dict[str, Any]) -> f
 
 
 def _answers(row: Mapping[str, Any], rule: str) -> list[str]:
-    """The references, also as they were before Python wrote them to a file."""
+    """Return the references, with lists and numbers restored that a file holds as text."""
     answers, given = references(row), row.get("reference")
     if isinstance(given, str) and _LIST.fullmatch(given.strip()):
         if rule == "contains" and not re.search(_QUOTED, given):

@@ -8,31 +8,51 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from routerlab.experiment.loading.costs import cost_notes
+from routerlab.experiment.links import connected, labels_of, links_within
+from routerlab.experiment.rows.checks import MIN_INPUTS
+from routerlab.experiment.rows.column_names import ROUTER_PREFIX
+from routerlab.experiment.rows.costs import cost_notes, find_prices
+from routerlab.experiment.rows.endpoints import with_prices
+from routerlab.experiment.rows.missing import drop_incomplete_inputs
+from routerlab.experiment.rows.repricing import reprice_rows
 from routerlab.providers.prices import Prices
-
-# Starts the name of a column that holds the model that a router chose for each input.
-ROUTER = "router:"
+from routerlab.text import likeness
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
-    """A complete grid of inputs by models. Make one with `load_experiment`.
+    """What every model scored and cost on every input: a complete grid of inputs by models.
 
-    Models run from the cheapest to the priciest and inputs are sorted by text, so nothing that
-    follows depends on the order of the source's rows.
+    Make one with `load_experiment` or `collect`. Models run from the cheapest to the priciest and
+    inputs are sorted by text, so nothing that follows depends on the order of the source's rows.
+
+    Attributes:
+        models: The models' names.
+        ids: Each input's id, shaped (inputs,).
+        texts: The user's words in each input, shaped (inputs,).
+        score: From 0 to 1, shaped (inputs, models).
+        cost: The cost of one call in USD, shaped (inputs, models).
+        groups: A number for each input, shaped (inputs,). Equal numbers are held out together.
+        missing: For each model that lacks some inputs, how many it lacks.
+        left_out: How many inputs were left out because some model lacks them.
+        notes: Sentences about what loading did that the user should know.
+        rows: Every result that was read, with those of the inputs that were left out.
+
+    >>> experiment = rl.load_example()
+    >>> len(experiment), len(experiment.models), experiment.score.shape
+    (600, 3, (600, 3))
     """
 
     models: tuple[str, ...]
     ids: NDArray[np.object_]
     texts: NDArray[np.object_]
-    score: NDArray[np.float64]  # inputs x models, from 0 to 1
-    cost: NDArray[np.float64]  # inputs x models
-    groups: NDArray[np.intp]  # inputs with the same number are held out together
-    missing: Mapping[str, int]  # for each model that lacks some inputs, how many
-    left_out: int  # inputs that some model lacks
-    notes: tuple[str, ...]  # what loading did that the user should know
-    rows: pd.DataFrame  # every result that was read, those of incomplete inputs too
+    score: NDArray[np.float64]
+    cost: NDArray[np.float64]
+    groups: NDArray[np.intp]
+    missing: Mapping[str, int]
+    left_out: int
+    notes: tuple[str, ...]
+    rows: pd.DataFrame
     source_notes: tuple[str, ...] = ()  # those of the notes that hold at any price
     # How to reach each model and its price, where `collect` or `prices=` said so. `export` starts
     # from it.
@@ -49,10 +69,17 @@ class Experiment:
 
         A router is fitted on such a part and tested on the rest. So the part shares no memory with
         the whole, and drops the notes and counts that describe the whole.
+
+        Args:
+            inputs: Positions from 0 to `len(experiment) - 1`, shaped (count,).
+
+        >>> import numpy as np
+        >>> rl.load_example().take(np.arange(100)).score.shape
+        (100, 3)
         """
         positions = np.arange(len(self))[inputs]  # a slice would give views of the whole arrays
         rows = _detached(self.rows[self.rows["id"].isin(self.ids[positions])])
-        sets = self.near_duplicates
+        labels = self.near_duplicates
         return replace(
             self,
             ids=self.ids[positions],
@@ -60,7 +87,7 @@ class Experiment:
             score=self.score[positions],
             cost=self.cost[positions],
             groups=self.groups[positions],
-            near_duplicates=None if sets is None else sets[positions],
+            near_duplicates=None if labels is None else labels[positions],
             missing={},
             left_out=0,
             notes=cost_notes(rows),
@@ -74,40 +101,65 @@ class Experiment:
         return len(np.unique(self.groups))
 
     def shuffled_groups(self) -> NDArray[np.intp]:
-        """Each input's group, numbered from 0 in a random order that is the same every time."""
+        """Return each input's group, renumbered from 0 in a random order that never changes.
+
+        The result is shaped (inputs,). Its remainder by 5 makes five folds that split no group.
+
+        >>> folds = rl.load_example().shuffled_groups() % 5
+        >>> folds.shape
+        (600,)
+        """
         names, group = np.unique(self.groups, return_inverse=True)
         return np.random.default_rng(0).permutation(len(names))[group]
 
     def reprice(self, prices: Prices = "list") -> "Experiment":
-        """The same results at other prices: by default, today's list prices.
+        """Return the same results at other prices: by default, today's list prices.
 
         Args:
             prices: For each model whose costs should change: `(input, output)` in USD per million
                 tokens; a mapping with those keys, `cache_read` and `cache_write`; `{"call": USD}`;
                 the name of a listed model, such as "openai/gpt-4o-mini"; "list"; or 0.
-        """
-        from routerlab.experiment.loading.build import repriced
 
-        return repriced(self, prices)
+        >>> repriced = rl.load_example().reprice({"SmolLM2-135M": {"call": 0.5}})
+        >>> repriced.models[-1], float(repriced.cost[0, -1])
+        ('SmolLM2-135M', 0.5)
+        """
+        model_prices = find_prices(self.rows, prices)
+        rows = reprice_rows(self.rows, model_prices)
+        # A part that was taken from an experiment may be smaller than one that can be loaded.
+        repriced = make_grid(rows, self.source_notes, min(MIN_INPUTS, len(self)))
+        return replace(repriced, endpoints=with_prices(self.endpoints, model_prices))
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per complete input and model, in the order of the grid."""
+        """Return a table with one row for each input and model, in the order of the grid.
+
+        Inputs that were left out have no rows. `load_experiment` reads the table back.
+
+        >>> table = rl.load_example().to_frame()
+        >>> len(table), list(table.columns[:5])
+        (1800, ['id', 'input', 'model', 'score', 'cost'])
+        """
         cells = pd.MultiIndex.from_product([self.ids, self.models], names=["id", "model"])
         table = self.rows.set_index(["id", "model"]).reindex(cells).reset_index()
         return table[self.rows.columns].astype({"input": "str"})
 
     def summary(self) -> pd.DataFrame:
-        """Each model's mean score and mean cost per input, and how many inputs it lacks.
+        """Return each model's mean score and mean cost per input, and how many inputs it lacks.
 
-        Routers that took part in `collect` follow the models.
+        There is one row for each model, and then one for each router that took part in `collect`.
+
+        >>> summary = rl.load_example().summary()
+        >>> summary.index[0], list(summary.columns)
+        ('SmolLM2-135M', ['score', 'cost', 'missing'])
         """
         models, inputs = pd.Index(self.models), np.arange(len(self))
-        choices = {model: np.full(len(self), at) for at, model in enumerate(self.models)}
-        for column in self.rows.columns[self.rows.columns.str.startswith(ROUTER)]:
-            names = self.rows.groupby("id")[column].first().reindex(self.ids)
+        choices = {model: np.full(len(self), column) for column, model in enumerate(self.models)}
+        router_columns = self.rows.columns[self.rows.columns.str.startswith(ROUTER_PREFIX)]
+        for router in router_columns:
+            names = self.rows.groupby("id")[router].first().reindex(self.ids)
             chosen = models.get_indexer(pd.Index(names))
             if (chosen >= 0).all():
-                choices.setdefault(column.removeprefix(ROUTER), chosen)
+                choices.setdefault(router.removeprefix(ROUTER_PREFIX), chosen)
         columns = {
             "score": [self.score[inputs, chosen].mean() for chosen in choices.values()],
             "cost": [self.cost[inputs, chosen].mean() for chosen in choices.values()],
@@ -122,7 +174,7 @@ class Experiment:
 
 
 def _detached(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return some rows of a table without what they still hold of its other rows."""
+    """Return a copy of some rows that keeps no reference to the table's other rows."""
     rows = rows.reset_index(drop=True)
     rows.attrs = {}
     for name, column in rows.items():
@@ -133,3 +185,42 @@ def _detached(rows: pd.DataFrame) -> pd.DataFrame:
             cells = [cell.copy() if isinstance(cell, np.ndarray) else cell for cell in column]
             rows[name] = pd.Series(cells, dtype=object)
     return rows
+
+
+def make_grid(
+    rows: pd.DataFrame, source_notes: tuple[str, ...], min_inputs: int = MIN_INPUTS
+) -> Experiment:
+    """Return the experiment of these rows, which hold at most one result per input and model."""
+    inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
+    cells = rows.pivot(index="id", columns="model", values=["score", "cost"]).loc[inputs.index]
+    kept = drop_incomplete_inputs(
+        pd.DataFrame(cells["score"]), pd.DataFrame(cells["cost"]), min_inputs, source_notes
+    )
+    inputs = inputs.loc[kept.score.index]
+
+    cheapest_first = kept.cost.mean().sort_values(kind="stable").index
+    notes = source_notes + cost_notes(rows) + kept.notes()
+    if not kept.cost.to_numpy().any():
+        notes += ("Every model is free, so routing goes by score alone.",)
+    return Experiment(
+        models=tuple(cheapest_first),
+        ids=inputs.index.to_numpy(object),
+        texts=inputs["input"].to_numpy(object),
+        score=kept.score[cheapest_first].to_numpy(float),
+        cost=kept.cost[cheapest_first].to_numpy(float),
+        groups=_number_groups(inputs),
+        missing=kept.missing,
+        left_out=kept.left_out,
+        notes=notes,
+        rows=rows.astype({"input": "category"}),  # each text once, and not once per model
+        source_notes=source_notes,
+    )
+
+
+def _number_groups(inputs: pd.DataFrame) -> NDArray[np.intp]:
+    """Number the inputs so that those linked by an equal text or a `group` share a number."""
+    by_text = labels_of(map(likeness, inputs["input"]))
+    if "group" not in inputs:
+        return by_text
+    by_group = pd.factorize(inputs["group"])[0]
+    return connected(len(inputs), links_within(by_text), links_within(by_group))

@@ -1,4 +1,4 @@
-"""From links between pairs of inputs to groups."""
+"""Turning links between pairs of inputs into groups of inputs."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def labels_of(values: Iterable[object]) -> Labels:
 
 
 def links_within(labels: Labels) -> Links:
-    """Link each input to the first that has its label. A negative label is none."""
+    """Link each input to the first that has its label, unless the label is negative."""
     _, first, label = np.unique(labels, return_index=True, return_inverse=True)
     labelled = np.flatnonzero(labels >= 0)
     return np.array([labelled, first[label[labelled]]])

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import routerlab as rl
+from routerlab.collecting.replies_file import RepliesFile
 from tests.collecting.scripted import SUMS, USAGE, adder, completion, scripted
 from tests.experiment.checks import costs, scores
 from tests.real_model import MODEL, real_model  # noqa: F401
@@ -284,7 +285,10 @@ def test_a_fault_in_the_score_function_loses_no_reply():
         ({}, {"inputs": INPUTS.assign(id=1)}, "names several inputs"),
         ({}, {"inputs": INPUTS[:7]}, "8 distinct inputs"),
         ({}, {"concurrency": 0}, "concurrency"),
+        ({}, {"concurrency": 1.5}, r"concurrency is 1\.5\. Give a whole number"),
         ({}, {"max_cost": None}, "max_cost"),
+        ({}, {"max_cost": "5"}, r"max_cost is '5'\. Give an amount"),
+        ({}, {"max_cost": float("nan")}, "max_cost is nan"),
         ({}, {"file": os.curdir}, "cannot be kept"),
     ],
 )
@@ -292,6 +296,17 @@ def test_a_mistake_is_caught_before_any_call(large, options, said):
     with scripted() as server, pytest.raises(rl.RouterlabError, match=said):
         collect(server, models=pair(server, **large), **options)
     assert not server.requests
+
+
+def test_a_stored_reply_that_ends_in_half_an_emoji_still_counts_as_paid(tmp_path):
+    with scripted() as server:
+        collect(server)
+    path = tmp_path / "replies.jsonl"
+    path.write_text(path.read_text().replace('"999"', r'"999 \ud83d"'))
+    assert r"\ud83d" in path.read_text()
+    replies = RepliesFile(path)
+    replies.close()
+    assert len(replies.answers) == len(server.requests) == 20
 
 
 def test_a_model_needs_a_price():

@@ -1,17 +1,9 @@
-import json
-from functools import partial
-from http.server import SimpleHTTPRequestHandler
-
 import pandas as pd
 import pytest
 
 import routerlab as rl
 from routerlab.experiment import datasets
-from tests.collecting.scripted import Server, running
-
-
-def serving(folder):
-    return running(Server(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)))
+from tests.experiment.mirrors import serving, small_copy
 
 
 @pytest.fixture(autouse=True)
@@ -21,19 +13,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
-    """A repository laid out as RouteLLM's, with ten sums of which the first is contaminated."""
-    weak, strong = (column for column, *_ in datasets.MODELS.values())
-    table = pd.DataFrame({"prompt": [f"Add {n} and 1" for n in range(10, 20)], strong: True})
-    table[weak] = table.index % 3 == 0
-    table[[f"{weak}_response", f"{strong}_response"]] = "four"
-    contents = [json.dumps({"eval_prompt": "Add 10 and 1"}), table.to_csv(index=False)]
-    contents = [content.encode() for content in contents]
-    small = datasets.BENCHMARKS["routellm-gsm8k"]._replace(checksum=datasets.checksum(contents))
-    monkeypatch.setitem(datasets.BENCHMARKS, "routellm-gsm8k", small)
-    for file, content in zip(small.files, contents, strict=True):
-        (tmp_path / "copy" / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "copy" / file).write_bytes(content)
-    return tmp_path / "copy"
+    return small_copy(tmp_path / "copy", monkeypatch)
 
 
 def test_a_benchmark_is_downloaded_once(copy):
@@ -43,6 +23,10 @@ def test_a_benchmark_is_downloaded_once(copy):
     assert len(experiment) == 9
     assert experiment.summary()["score"].to_dict() == {"mixtral-8x7b": 1 / 3, "gpt-4-1106": 1}
     assert experiment.cost[0] == pytest.approx([4 * 0.24e-6, 3 * 10e-6 + 30e-6])
+
+
+def test_a_mirror_may_be_a_folder(copy):
+    assert len(rl.load_benchmark("routellm-gsm8k", mirror=copy.as_uri())) == 9
 
 
 def test_a_damaged_cache_is_downloaded_again(copy, tmp_path):

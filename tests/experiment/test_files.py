@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import routerlab as rl
-from routerlab.experiment.loading import inputs, readers
+from routerlab.experiment.loading.parsing.prompts import MAX_CHARACTERS
+from routerlab.experiment.loading.readers import files
 from tests.experiment.checks import assert_same, refusal
 from tests.experiment.tools import WRITTEN
 from tests.samples import table
@@ -192,18 +193,18 @@ def test_half_an_emoji_in_json_does_not_stop_loading(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(readers.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     assert "limit for one file is 2 GiB" in refusal(tmp_path / "huge.csv")
 
 
 def test_an_archive_is_measured_unpacked(tmp_path, monkeypatch):
     CLEAN.to_excel(path := tmp_path / "results.xlsx")
-    monkeypatch.setattr(readers, "MAX_BYTES", path.stat().st_size + 1)
+    monkeypatch.setattr(files, "MAX_BYTES", path.stat().st_size + 1)
     assert "limit for one file" in refusal(path)
 
 
 def test_an_input_may_be_as_long_as_the_limit(tmp_path):
-    path, longest = tmp_path / "results.csv", "x" * inputs.MAX_CHARACTERS
+    path, longest = tmp_path / "results.csv", "x" * MAX_CHARACTERS
     path.write_text(csv().replace("None", longest))
     assert longest in rl.load_experiment(path).texts
     path.write_text(csv().replace("None", longest + "x"))

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import routerlab as rl
-from routerlab.experiment.loading.numbers import read_numbers
-from routerlab.experiment.loading.table import Table
+from routerlab.experiment.loading.parsing.numbers import read_numbers
+from routerlab.experiment.loading.tables.table import Table
 
 
 def read(role, cells, decimal=None, scale=None, name=None, **others):

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import routerlab as rl
-from routerlab.experiment.loading.readers import Reading, read
+from routerlab.experiment.loading.readers.contract import ReadOptions
+from routerlab.experiment.loading.readers.sources import read_tables
 from tests.collecting.scripted import SUMS
 from tests.experiment.checks import costs, refusal, scores
 from tests.experiment.tools import BROKEN, TOOLS, WRITTEN
@@ -139,7 +140,7 @@ def test_an_lm_eval_input_is_the_same_under_any_template_and_examples(tmp_path):
 
 
 def test_inspect_logs_of_real_models(shared):
-    for table in read(shared / "data" / "inspect", Reading({})):
+    for table in read_tables(shared / "data" / "inspect", ReadOptions({})):
         first = table.frame.iloc[0]
         assert first["input"].startswith("Which statement best explains why photosynthesis")
         assert "\nSunlight is the source" in first["input"]

@@ -1,1 +1,1 @@
-"""From a file or a table of results, as people save them, to an experiment."""
+"""Loading results as people save them. `load.py` lists the steps, and each has a folder."""

@@ -1,20 +1,22 @@
-"""The way in for results that exist already."""
+"""`load_experiment`: the steps from results that exist already to an experiment."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 
-import pandas as pd
 import pyarrow
 
 from routerlab.errors import RouterlabError
+from routerlab.experiment.build import build_experiment
 from routerlab.experiment.grid import Experiment
-from routerlab.experiment.loading.build import build_experiment
-from routerlab.experiment.loading.columns import Columns
-from routerlab.experiment.loading.failures import Errors, check_errors, stop_notes
-from routerlab.experiment.loading.match import Variant, choose_models, choose_variant, match_inputs
-from routerlab.experiment.loading.readers import Reading, Source, read
-from routerlab.experiment.loading.tidy import Layout, tidy
+from routerlab.experiment.loading.matching.inputs import match_inputs
+from routerlab.experiment.loading.matching.models import choose_models
+from routerlab.experiment.loading.matching.variants import Variant, choose_variant
+from routerlab.experiment.loading.parsing.parse import ParseOptions, parse_tables
+from routerlab.experiment.loading.readers import promptfoo
+from routerlab.experiment.loading.readers.contract import ReadOptions
+from routerlab.experiment.loading.readers.sources import Source, read_tables
+from routerlab.experiment.loading.tables.columns import Columns
+from routerlab.experiment.rows.failures import Errors, check_errors, stop_notes
 from routerlab.providers.prices import Prices
 from routerlab.wire.values import as_builtin
 
@@ -45,35 +47,50 @@ def load_experiment(
         models: The models to keep. In a wide table, their columns.
         variant: Which prompt or setting to keep, where a model was run with several.
         scale: The worst and the best possible score, if not 0 and 1.
-        prices: By model, as for `Experiment.reprice`. They replace reported costs.
+        prices: A price for each model, as for `Experiment.reprice`. It replaces reported costs.
         errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
         decimal: "." or ",", where the table leaves `1,234` in doubt.
-        encoding: Of text files, if not UTF-8.
+        encoding: The encoding of text files, if not UTF-8.
         sheet: Which sheet of a workbook to read.
+
+    >>> results = [
+    ...     {"input": f"What is {n} squared?", "model": model, "score": score, "cost": cost}
+    ...     for n in range(10)
+    ...     for model, score, cost in [("small", n % 2, 0.001), ("large", 1, 0.02)]
+    ... ]
+    >>> experiment = rl.load_experiment(results)
+    >>> experiment.models, experiment.score.shape
+    (('small', 'large'), (10, 2))
     """
     columns = columns or {}
     models, variant, scale = map(as_builtin, (models, variant, scale))
     _check_options(columns, models, scale, decimal)
     check_errors(errors)
-    tables = read(source, Reading(columns, encoding, sheet))
+
+    # 1. readers/: from the source to tables, as the user laid them out.
+    tables = read_tables(source, ReadOptions(columns, encoding, sheet))
+    promptfoo.refuse_csv(tables)
+
+    # 2. parsing/: from those tables to one row for each call, with routerlab's column names.
     priced = list(prices) if isinstance(prices, Mapping) else []
-    rows, input_column, unread = tidy(tables, Layout(columns, models, priced, decimal, scale))
-    rows = choose_variant(choose_models(rows, models, unread), variant, columns)
+    options = ParseOptions(columns, models, priced, decimal, scale)
+    rows, input_column, unread = parse_tables(tables, options)
+
+    # 3. matching/: keep the chosen models and variant, and give each input one id.
+    rows = choose_models(rows, models, unread)
+    rows = choose_variant(rows, variant, columns)
     rows = match_inputs(rows, columns, input_column)
-    notes = (*dict.fromkeys(note for table in tables for note in table.notes), *stop_notes(rows))
-    experiment = build_experiment(rows, notes, prices, errors)
+
+    # 4. Work out costs, deal with failures and repeats, and arrange the grid.
+    reader_notes = dict.fromkeys(note for table in tables for note in table.notes)
+    experiment = build_experiment(rows, (*reader_notes, *stop_notes(rows)), prices, errors)
     del tables, rows
-    pyarrow.default_memory_pool().release_unused()  # or it keeps several copies of every text
+    pyarrow.default_memory_pool().release_unused()  # or Arrow keeps copies of every text
     return experiment
 
 
-def load_example() -> Experiment:
-    """Three SmolLM2 models' real results on 600 short questions of ten kinds."""
-    table = pd.read_csv(Path(__file__).parents[1] / "example.csv")
-    return load_experiment(table.assign(cost_source="estimated at assumed prices"))
-
-
 def _check_options(columns: object, models: object, scale: object, decimal: object) -> None:
+    """Raise if one of these arguments of `load_experiment` has the wrong form."""
     if not isinstance(columns, Mapping):
         raise RouterlabError("columns maps a role to your column, as in {'score': 'my column'}.")
     match models:

@@ -17,36 +17,37 @@ from routerlab.experiment.near_duplicates.search import nearest_others
 from routerlab.experiment.near_duplicates.templates import MIN_TEMPLATE_TEXTS, is_template
 from routerlab.experiment.near_duplicates.words import WordCounts
 
-MAX_FAMILY = 16
+MAX_FAMILY_SIZE = 16
 # For each size of family, the largest squared distance within it, as a share of that to the
 # nearest text beyond it. A lone pair needs less of a gap, as it cannot start a chain.
-MAX_RATIOS = {2: 0.65, 4: 0.55, 8: 0.5, MAX_FAMILY: 0.45}
+MAX_RATIOS = {2: 0.65, 4: 0.55, 8: 0.5, MAX_FAMILY_SIZE: 0.45}
 OTHER_NUMBERS_PENALTY = 4  # multiplies the distance of texts that ask about different numbers
 MIN_COSINE = 0.6
 MIN_REWORDED = 3  # words
 SKETCH_COLUMNS, COLUMNS_PER_WORD = 384, 8
 
 
-class Meaning(NamedTuple):
-    """What one encoder makes of the texts."""
+class EncodedTexts(NamedTuple):
+    """One encoder's vectors for the texts, and which of the texts it can read."""
 
     vectors: NDArray[np.float32]  # of length one
     is_understood: NDArray[np.bool_]
 
 
-class Candidates(NamedTuple):
+class CandidatePairs(NamedTuple):
     """Pairs that may be rewordings. All distances are squared."""
 
     links: Links
     distance: NDArray[np.float64]  # within each pair
-    surroundings: NDArray[np.float64]  # texts x K: from each text to its nearest others
+    neighbour_distances: NDArray[np.float64]  # texts x K: from each text to its nearest others
 
-    def only(self, is_kept: NDArray[np.bool_]) -> "Candidates":
+    def only(self, is_kept: NDArray[np.bool_]) -> "CandidatePairs":
+        """Return the pairs for which `is_kept` is true."""
         return self._replace(links=self.links[:, is_kept], distance=self.distance[is_kept])
 
-    def standing_out(self, family_size: int, max_ratio: float) -> Links:
+    def unusually_close(self, family_size: int, max_ratio: float) -> Links:
         """Return the pairs that are much nearer than the first text beyond such a family."""
-        beyond = self.surroundings[self.links, family_size - 1].min(axis=0)
+        beyond = self.neighbour_distances[self.links, family_size - 1].min(axis=0)
         return self.links[:, self.distance < max_ratio * beyond]
 
 
@@ -58,19 +59,19 @@ class Differences(NamedTuple):
     is_common_swap: NDArray[np.bool_]  # as "before" for "after", in words that many texts use
 
 
-def find_rewordings(words: WordCounts, meanings: Sequence[Meaning], max_size: int) -> Labels:
+def find_rewordings(words: WordCounts, encodings: Sequence[EncodedTexts], max_size: int) -> Labels:
     """Label the families, judging by the texts' words and by each encoder."""
-    count, largest = words.counts.shape[0], min(MAX_FAMILY, max_size)
+    count, largest = words.counts.shape[0], min(MAX_FAMILY_SIZE, max_size)
     if largest < 2:
         return np.arange(count)
     reworded, swapped = _by_wording(words, largest)
-    views = [reworded, *(_by_meaning(words, meaning, largest) for meaning in meanings)]
+    candidates = [reworded, *(_by_meaning(words, encoded, largest) for encoded in encodings)]
     is_rare, accepted = words.usage <= largest, []
     # Every size is tried, because a chain or a template is no family but may hold smaller ones.
     for size, ratio in MAX_RATIOS.items():
-        links = [view.standing_out(min(size, largest), ratio) for view in views]
+        links = [pairs.unusually_close(min(size, largest), ratio) for pairs in candidates]
         # One common word for another makes a different question, unless the rest vary as well.
-        swaps = swapped.standing_out(min(size, largest), ratio)
+        swaps = swapped.unusually_close(min(size, largest), ratio)
         joins_family = group_sizes(connected(count, *links))[swaps].max(axis=0) > 2
         labels = connected(count, *links, swaps[:, joins_family])
         labels[group_sizes(labels) > largest] = -1
@@ -81,34 +82,35 @@ def find_rewordings(words: WordCounts, meanings: Sequence[Meaning], max_size: in
     return connected(count, *accepted)
 
 
-def _by_wording(words: WordCounts, k: int) -> tuple[Candidates, Candidates]:
+def _by_wording(words: WordCounts, k: int) -> tuple[CandidatePairs, CandidatePairs]:
     """Return the pairs with similar words: most of them, and those that only swap a common word."""
-    pairs = _close_pairs(_sketch(words), k)
+    pairs = _close_pairs(_word_vectors(words), k)
     differences = _differences(words, pairs.links)
     penalty = np.where(differences.has_other_numbers, OTHER_NUMBERS_PENALTY, 1)
     pairs = pairs._replace(distance=pairs.distance * penalty)
     return pairs.only(~differences.is_common_swap), pairs.only(differences.is_common_swap)
 
 
-def _by_meaning(words: WordCounts, meaning: Meaning, k: int) -> Candidates:
-    pairs = _close_pairs(meaning.vectors, k)
+def _by_meaning(words: WordCounts, encoded: EncodedTexts, k: int) -> CandidatePairs:
+    """Return the pairs that an encoder finds alike, and that differ in several words."""
+    pairs = _close_pairs(encoded.vectors, k)
     differences = _differences(words, pairs.links)
     # An encoder hardly tells one number, or one country, from the next. The words judge those.
     is_reworded = (differences.word_count >= MIN_REWORDED) & ~differences.has_other_numbers
     is_similar = 1 - pairs.distance / 2 >= MIN_COSINE
-    return pairs.only(is_reworded & is_similar & meaning.is_understood[pairs.links].all(axis=0))
+    return pairs.only(is_reworded & is_similar & encoded.is_understood[pairs.links].all(axis=0))
 
 
-def _close_pairs(vectors: NDArray[np.float32], k: int) -> Candidates:
+def _close_pairs(vectors: NDArray[np.float32], k: int) -> CandidatePairs:
     """Return, once each, the pairs that could stand out."""
     positions, distances = nearest_others(vectors, k)
     first, rank = np.nonzero(distances < max(MAX_RATIOS.values()) * distances[:, -1:])
     second = positions[first, rank]
-    pairs = Candidates(np.array([first, second]), distances[first, rank], distances)
+    pairs = CandidatePairs(np.array([first, second]), distances[first, rank], distances)
     return pairs.only(first < second)
 
 
-def _sketch(words: WordCounts) -> NDArray[np.float32]:
+def _word_vectors(words: WordCounts) -> NDArray[np.float32]:
     """Weight words by their rarity, and project them at random, which keeps distances."""
     texts, vocabulary = words.counts.shape
     rarity = np.log((texts + 1) / words.usage)
@@ -121,6 +123,7 @@ def _sketch(words: WordCounts) -> NDArray[np.float32]:
 
 
 def _differences(words: WordCounts, links: Links) -> Differences:
+    """Return how the words differ within each linked pair."""
     first, second = words.counts[links[0]], words.counts[links[1]]
     shared = first.minimum(second)
     removed, added = first - shared, second - shared
@@ -134,6 +137,7 @@ def _differences(words: WordCounts, links: Links) -> Differences:
 
 
 def _families(labels: Labels, min_size: int) -> Iterator[NDArray[np.intp]]:
+    """Yield the members' positions for each family of at least this size."""
     for label, members in pd.Series(labels).groupby(labels).indices.items():
         if label != -1 and len(members) >= min_size:
             yield np.asarray(members)

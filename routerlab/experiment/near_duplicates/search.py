@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_BLOCK = 2048  # vectors that are all compared with one another
-PARTITIONS = 8  # a close pair that one partition parts is likely to meet in another
+PARTITIONS = 8  # a close pair that one partition separates is likely to meet in another
 
 
 class Nearest(NamedTuple):
@@ -43,6 +43,7 @@ def _random_blocks(
 
 
 def _squared_distances(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Return the squared distance of every pair, with infinity from a vector to itself."""
     doubles = vectors.astype(float)
     squares = (doubles**2).sum(axis=1)
     distances: NDArray[np.float64] = (-2 * doubles) @ doubles.T

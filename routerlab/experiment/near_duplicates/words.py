@@ -82,16 +82,16 @@ def read_wording(text: str, *, keep_stamps: bool) -> Wording:
 
 
 def without_typos(wordings: Sequence[Wording]) -> list[Wording]:
-    """Replace each word that looks like a slip by the most used word that is one slip away."""
+    """Replace each word that looks like a typo by the most used word that is one edit away."""
     usage = Counter(chain.from_iterable(set(wording.words) for wording in wordings))
     spelled = [word for word in usage if word.isalpha() and 1 < len(word) <= MAX_SPELLED_LENGTH]
-    # Words that are one slip apart become equal when at most one letter is dropped from each.
+    # Words that are one edit apart become equal when at most one letter is dropped from each.
     most_used: dict[str, str] = {}
     corrections: dict[str, str] = {}
     for word in sorted(spelled, key=lambda word: (-usage[word], word)):
         shortened = [word, *(word[:at] + word[at + 1 :] for at in range(len(word)))]
         near = [most_used[key] for key in shortened if key in most_used]
-        if meant := [other for other in near if _is_slip(word, other, usage)]:
+        if meant := [other for other in near if _is_typo(word, other, usage)]:
             corrections[word] = max(meant, key=usage.__getitem__)
         else:
             most_used |= {key: word for key in shortened if key not in most_used}
@@ -101,7 +101,7 @@ def without_typos(wordings: Sequence[Wording]) -> list[Wording]:
     ]
 
 
-def _is_slip(word: str, meant: str, usage: Counter[str]) -> bool:
+def _is_typo(word: str, meant: str, usage: Counter[str]) -> bool:
     """Tell whether a word is rare beside a similar one, and has one letter wrong or misplaced."""
     is_rare = usage[word] <= 2 and len(meant) > 4
     if not is_rare and usage[meant] < MIN_USAGE_RATIO * usage[word]:

@@ -6,45 +6,69 @@ from itertools import islice
 from typing import Any, TextIO
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.columns import Columns
-from routerlab.experiment.loading.readers.cells import (
-    HEAD,
-    below_header,
+from routerlab.experiment.loading.readers.contract import CSV_SUFFIXES, ResultsFile
+from routerlab.experiment.loading.readers.headers import (
+    HEADER_SEARCH_ROWS,
     find_header,
-    header_likeness,
+    header_rank,
+    table_below_header,
 )
-from routerlab.experiment.loading.table import Table
+from routerlab.experiment.loading.tables.columns import Columns
+from routerlab.experiment.loading.tables.table import Table
 
+SUFFIXES = CSV_SUFFIXES
 SEPARATORS = ",;\t|"
 csv.field_size_limit(2**31 - 1)  # the default is shorter than a long prompt
 
 
-def read_delimited(file: TextIO, place: str, columns: Columns) -> Table:
-    """The separator is the one under which some early row looks most like a header."""
-    lines = list(islice(file, HEAD)) or [""]
-    heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in SEPARATORS}
-    headers = {mark: find_header(head, columns) for mark, head in heads.items()}
-    mark = max(SEPARATORS, key=lambda m: header_likeness(heads[m][headers[m][0]], columns))
+def recognises(file: ResultsFile) -> bool:
+    """Accept any file, since CSV has no signature. This reader is asked last."""
+    return True
+
+
+def read(file: ResultsFile) -> list[Table]:
+    """Return the file's one table."""
+    with file.open_text() as text:
+        return [_read_text(text, str(file.path), file.options.columns)]
+
+
+def _read_text(file: TextIO, place: str, columns: Columns) -> Table:
+    """Return the table, split by the separator that makes an early row most like a header."""
+    lines = list(islice(file, HEADER_SEARCH_ROWS)) or [""]
+    heads = {separator: list(csv.reader(lines, delimiter=separator)) for separator in SEPARATORS}
+    headers = {separator: find_header(head, columns) for separator, head in heads.items()}
+    separator = max(SEPARATORS, key=lambda m: header_rank(heads[m][headers[m][0]], columns))
     # Spaces after a separator are padding if the header has them too, and otherwise text.
-    at, names = headers[mark]
+    header_row, names = headers[separator]
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
 
-    def read(quote: str | None) -> Table:
+    def read_with_quote(quote: str | None) -> Table:
         file.seek(0)
-        style: dict[str, Any] = {"delimiter": mark, "skipinitialspace": padded, "quotechar": quote}
-        _, names = find_header(list(islice(csv.reader(file, **style), at + 1)) or [[]], columns)
+        style: dict[str, Any] = {
+            "delimiter": separator,
+            "skipinitialspace": padded,
+            "quotechar": quote,
+        }
+        _, names = find_header(
+            list(islice(csv.reader(file, **style), header_row + 1)) or [[]], columns
+        )
         rows = csv.reader(file, **style, strict=not padded)
-        return below_header(names, _checked(rows, at + 1, place), at + 2, place, "str")
+        return table_below_header(
+            names, _explain_quote_errors(rows, header_row + 1, place), header_row + 2, place, "str"
+        )
 
     try:
-        return read('"')
+        return read_with_quote('"')
     except RouterlabError as error:
-        if mark != "\t" or not isinstance(error.__cause__, csv.Error):
+        if separator != "\t" or not isinstance(error.__cause__, csv.Error):
             raise
-        return read(None)  # between tabs that were typed by hand, a quote is only text
+        return read_with_quote(None)  # between tabs that were typed by hand, a quote is only text
 
 
-def _checked(rows: Iterator[list[str]], number: int, place: str) -> Iterator[list[str]]:
+def _explain_quote_errors(
+    rows: Iterator[list[str]], number: int, place: str
+) -> Iterator[list[str]]:
+    """Yield the rows that follow row `number`, and name the row whose quote is not closed."""
     try:
         for row in rows:
             number += 1

@@ -8,41 +8,47 @@ from pathlib import Path
 from typing import Any
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.costs import HIDDEN_REASONING
-from routerlab.experiment.loading.endpoints import PROVIDER_MODEL
-from routerlab.experiment.loading.inputs import as_prompt
-from routerlab.experiment.loading.readers.records import frame_of
-from routerlab.experiment.loading.table import Table
+from routerlab.experiment.loading.readers.contract import ResultsFile
+from routerlab.experiment.loading.tables.cells import as_prompt
+from routerlab.experiment.loading.tables.nested import records_to_frame
+from routerlab.experiment.loading.tables.table import Table
+from routerlab.experiment.rows.column_names import HIDDEN_REASONING, PROVIDER_MODEL
 from routerlab.text import Prompt, user_words
 from routerlab.wire.detect import read_prompt
 from routerlab.wire.reasoning import without_reasoning
 from routerlab.wire.tokens import estimate_tokens
 from routerlab.wire.values import Json, dig
 
+SUFFIXES = (".json", ".jsonl")
 _DATE = r"(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_DATE}")
 _SUMMARY = re.compile(rf"results_{_DATE}\.json")
 NOTE = "lm-evaluation-harness counts no tokens, so they are estimated from text lengths."
 STRIPPED_NOTE = "Some models' thinking was stripped from the results, so their output is uncounted."
 # With one of these set, a model reasons, and the harness or the provider keeps only its answer.
-_STRIPS = re.compile(r"(think_end_token|reasoning_effort)\W+(?!none\b|null\b)\w", re.IGNORECASE)
+_STRIPS_REASONING = re.compile(
+    r"(think_end_token|reasoning_effort)\W+(?!none\b|null\b)\w", re.IGNORECASE
+)
 _NOT_METRICS = ("doc_id", "target", "doc")
 
 
 def is_summary(path: Path) -> bool:
-    """Whether this is the file of totals beside a run's samples."""
+    """Tell whether this is the file of totals beside a run's samples."""
     name = _SUMMARY.fullmatch(path.name)
     return bool(name and any(path.parent.glob(f"samples_*_{name['date']}.jsonl")))
 
 
-def wrote(first: Any) -> bool:
-    match first:
+def recognises(file: ResultsFile) -> bool:
+    """Tell whether the file holds the harness's samples, or its totals."""
+    match file.first_json_value:
         case {"doc_id": _, "doc": _, "arguments": _} | {"results": _, "n-shot": _}:
             return True
     return False
 
 
-def read(samples: list[Any], path: Path) -> Iterator[Table]:
+def read(file: ResultsFile) -> list[Table]:
+    """Return one table with a row for each sample, named with the help of the totals beside it."""
+    samples, path = file.json_values, file.path
     if "doc" not in samples[0]:
         raise RouterlabError(
             f"{path} holds only totals. Run lm_eval with --log_samples, and load its whole output "
@@ -56,7 +62,7 @@ def read(samples: list[Any], path: Path) -> Iterator[Table]:
         totals = json.loads(path.with_name(summary).read_bytes())
     model = totals.get("model_name") or model
     prompts = list(map(_prompt, samples))
-    fields = _asked_fields(samples, prompts)
+    fields = _quoted_fields(samples, prompts)
     settings = _request(samples[0])[1]
     is_stripped = _is_stripped(samples, [totals.get("config"), settings])
     rows = [
@@ -64,10 +70,7 @@ def read(samples: list[Any], path: Path) -> Iterator[Table]:
             "id": f"{task}/{sample['doc_id']}",
             "task": task,
             "variant": filter_name,
-            "input": "\n".join(
-                text for field in fields for text in _texts(sample["doc"].get(field))
-            )
-            or user_words(prompt),
+            "input": _fields_text(sample, fields) or user_words(prompt),
             "scores": {metric: sample[metric] for metric in _metrics(sample)},
             "input_tokens": read_prompt(prompt).estimated_tokens,
             "output_tokens": None if is_stripped else _output_tokens(sample),
@@ -81,8 +84,11 @@ def read(samples: list[Any], path: Path) -> Iterator[Table]:
         "num_fewshot": dig(totals, "n-shot", task),
         "generate_config": _settings(settings, totals),
     }
-    frame = frame_of(rows).assign(**{key: value for key, value in run.items() if value is not None})
-    yield Table(frame, str(path), None, "line", (NOTE, STRIPPED_NOTE) if is_stripped else (NOTE,))
+    frame = records_to_frame(rows).assign(
+        **{key: value for key, value in run.items() if value is not None}
+    )
+    notes = (NOTE, STRIPPED_NOTE) if is_stripped else (NOTE,)
+    return [Table(frame, str(path), unit="line", notes=notes)]
 
 
 def _request(sample: Json) -> tuple[Any, Any]:
@@ -118,7 +124,7 @@ def _is_stripped(samples: list[Json], settings: object) -> bool:
     """Tell whether the model reasoned, and the logged replies lack that reasoning."""
     replies = [reply for sample in samples if isinstance(reply := sample["resps"][0][0], str)]
     kept = sum(without_reasoning(reply) != reply for reply in replies)
-    return kept < len(replies) / 2 and bool(_STRIPS.search(json.dumps(settings)))
+    return kept < len(replies) / 2 and bool(_STRIPS_REASONING.search(json.dumps(settings)))
 
 
 def _prompt(sample: dict[str, Any]) -> Prompt:
@@ -126,31 +132,36 @@ def _prompt(sample: dict[str, Any]) -> Prompt:
     return as_prompt(context[0] if isinstance(context, list) else context)
 
 
-def _whole(prompt: Prompt) -> str:
+def _prompt_text(prompt: Prompt) -> str:
     return prompt if isinstance(prompt, str) else "\n".join(str(m.get("content")) for m in prompt)
 
 
-def _asked_fields(samples: list[Any], prompts: list[Prompt]) -> list[str]:
-    """The fields of the documents that their prompts quote.
+def _quoted_fields(samples: list[Any], prompts: list[Prompt]) -> list[str]:
+    """Return the fields of the documents that their prompts quote, which make the input.
 
     A prompt is mostly examples and a chat template, which would make all inputs look alike, and
     differ between models.
     """
-    wholes, fields = list(map(_whole, prompts)), []
+    prompt_texts, fields = list(map(_prompt_text, prompts)), []
     for field in samples[0]["doc"]:
         values = [_texts(sample["doc"].get(field)) for sample in samples]
-        quoted = sum(
+        times_quoted = sum(
             len("".join(texts)) > 3  # a letter or a small number is found in any prompt
             and texts != [str(sample["target"])]
             and all(text.strip() in whole for text in texts)
-            for texts, whole, sample in zip(values, wholes, samples, strict=True)
+            for texts, whole, sample in zip(values, prompt_texts, samples, strict=True)
         )
-        if quoted >= 0.9 * len(samples) and any(texts != values[0] for texts in values):
+        if times_quoted >= 0.9 * len(samples) and any(texts != values[0] for texts in values):
             fields.append(field)
     return fields
 
 
+def _fields_text(sample: Json, fields: list[str]) -> str:
+    return "\n".join(text for field in fields for text in _texts(sample["doc"].get(field)))
+
+
 def _texts(value: object) -> list[str]:
+    """Return the texts in a document's field, which may be a text, a list, or choices."""
     if isinstance(value, dict):
         value = value.get("text")
     return [

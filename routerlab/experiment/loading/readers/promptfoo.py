@@ -3,19 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.endpoints import PROVIDER_MODEL, labelled_id
-from routerlab.experiment.loading.outcomes import ERROR_TEXT
-from routerlab.experiment.loading.readers.records import frame_of
-from routerlab.experiment.loading.table import Table
+from routerlab.experiment.loading.readers.contract import ResultsFile
+from routerlab.experiment.loading.tables.cells import ERROR_TEXT
+from routerlab.experiment.loading.tables.nested import records_to_frame
+from routerlab.experiment.loading.tables.table import Table
+from routerlab.experiment.rows.column_names import PROVIDER_MODEL
+from routerlab.experiment.rows.endpoints import labelled_id
 from routerlab.wire.values import dig, objects
 
-CALL_FAILED = 2  # its `failureReason` for an error; 1 is a wrong answer
+SUFFIXES = (".json", ".jsonl")
+ERROR_REASON = 2  # its `failureReason` for an error; 1 is a wrong answer
 # What a model-graded assertion gives as its reason, in versions that do not mark a failed grader.
 GRADER_FAILURE = re.compile(
     "No output$|No embedding$|Could not (extract JSON|perform remote grading)|Error parsing output"
@@ -30,8 +32,9 @@ CSV_HEADER = re.compile(r'\[.+\] .|\{.*"provider":', re.DOTALL)
 CSV_CELL = r"\[(?:PASS|FAIL|ERROR)\]"
 
 
-def wrote(first: Any) -> bool:
-    match first:
+def recognises(file: ResultsFile) -> bool:
+    """Tell whether the file has one of the layouts that promptfoo's versions write."""
+    match file.first_json_value:
         case {"results": {"results": list()}} | {"testIdx": _, "promptIdx": _, "provider": _}:
             return True
         case {"version": _, "results": [{"prompt": {"raw": _}, "provider": _}, *_]}:
@@ -39,34 +42,38 @@ def wrote(first: Any) -> bool:
     return False
 
 
-def refuse_csv(table: Table) -> None:
-    """Raise if this is promptfoo's CSV, which holds neither the prompts as sent nor the costs."""
-    outputs = [column for column in table.columns if CSV_HEADER.match(column)]
-    is_marked = any(table.frame[c].astype("str").str.match(CSV_CELL).any() for c in outputs)
-    if is_marked or (outputs and "Grader Reason" in table.columns):
-        raise RouterlabError(
-            f"{table.place} is promptfoo's CSV, which holds no costs or tokens. Write the results "
-            "as JSON, with `promptfoo eval -o output.json`, and load that file."
-        )
+def refuse_csv(tables: list[Table]) -> None:
+    """Raise for promptfoo's CSV, which holds neither the prompts as sent nor the costs."""
+    for table in tables:
+        outputs = [column for column in table.columns if CSV_HEADER.match(column)]
+        is_marked = any(table.frame[c].astype("str").str.match(CSV_CELL).any() for c in outputs)
+        if is_marked or (outputs and "Grader Reason" in table.columns):
+            raise RouterlabError(
+                f"{table.place} is promptfoo's CSV, which holds no costs or tokens. Write the "
+                "results as JSON, with `promptfoo eval -o output.json`, and load that file."
+            )
 
 
-def read(values: list[Any], path: Path) -> Iterator[Table]:
+def read(file: ResultsFile) -> list[Table]:
+    """Return one table, with a row for each test, prompt and provider."""
+    values = file.json_values
     results = dig(values[0], "results", "results") or values[0].get("results", values)
     if not objects(results):
-        return
-    frame = frame_of([_row(result) for result in results])
+        return []
+    frame = records_to_frame([_row(result) for result in results])
     # One provider listed twice, with other settings and no label, is two models.
-    twin = frame.groupby(["model", "variant"])["column"].rank(method="dense").astype(int)
-    frame["model"] = frame["model"].where(twin == 1, frame["model"] + " #" + twin.astype("str"))
+    copy_number = frame.groupby(["model", "variant"])["column"].rank(method="dense").astype(int)
+    frame["model"] = frame["model"].where(
+        copy_number == 1, frame["model"] + " #" + copy_number.astype("str")
+    )
     if frame.groupby("model")["variant"].nunique().max() == 1:
         # Each provider may have a prompt of its own, and a test is still one input.
         frame["input"] = frame.sort_values("column").groupby("test")["input"].transform("first")
     notes = []
     if unchecked := int((frame["score"].isna() & frame["error"].isna()).sum()):
         notes.append(f"{unchecked:,} results have no assertions, and so no score.")
-    yield Table(
-        frame.drop(columns=["column", "test"]), str(path), unit="result", notes=tuple(notes)
-    )
+    frame = frame.drop(columns=["column", "test"])
+    return [Table(frame, str(file.path), unit="result", notes=tuple(notes))]
 
 
 def _row(result: dict[str, Any]) -> dict[str, Any]:
@@ -74,9 +81,9 @@ def _row(result: dict[str, Any]) -> dict[str, Any]:
     provider, response = result["provider"], result.get("response") or {}
     usage, cached = response.get("tokenUsage") or {}, response.get("cached")
     details, grading = usage.get("completionDetails") or {}, result.get("gradingResult") or {}
-    checks = list(_checks(grading))
+    checks = list(_assertion_results(grading))
     checked = dig(result, "testCase", "assert") or len(checks) > 1 or grading.get("assertion")
-    failed = result.get("failureReason") == CALL_FAILED or response.get("error")
+    failed = result.get("failureReason") == ERROR_REASON or response.get("error")
     failed = failed or (result.get("error") and not grading and not result.get("failureReason"))
     is_counted = bool(usage.get("prompt"))  # a reply from promptfoo's own cache has only a total
     ungraded = {
@@ -116,14 +123,15 @@ def _row(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _checks(grading: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _assertion_results(grading: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield a grading result, and those of its assertions and sets of assertions."""
     yield grading
     for part in objects(grading.get("componentResults")):
-        yield from _checks(part)
+        yield from _assertion_results(part)
 
 
 def _is_ungraded(check: dict[str, Any]) -> bool:
+    """Tell whether an assertion failed because its grader did."""
     if dig(check, "metadata", "graderError"):
         return True
     reason = str(check.get("reason"))
@@ -140,5 +148,6 @@ def _stop_reason(response: dict[str, Any]) -> object:
 
 
 def _provider_model(provider_id: str) -> str | None:
+    """Return the model's id in a provider such as `openai:chat:gpt-4o`; None for a script."""
     found = PROVIDER.fullmatch(provider_id)
     return labelled_id(*found.groups()) if found and found[1] not in SCRIPTS else None

@@ -1,13 +1,14 @@
-"""Rows that sum up other rows, such as "Total, small" or "Average"."""
+"""Dropping rows that sum up other rows, such as "Total, small" or "Average"."""
 
 import re
 from dataclasses import replace
 
 import pandas as pd
 
-from routerlab.experiment.loading.columns import Columns, find_column, role_of
-from routerlab.experiment.loading.inputs import as_labels
-from routerlab.experiment.loading.table import Table, quoted
+from routerlab.experiment.loading.tables.cells import as_labels
+from routerlab.experiment.loading.tables.columns import Columns, named_columns, role_of
+from routerlab.experiment.loading.tables.table import Table
+from routerlab.experiment.rows.quoting import quoted
 
 TOTALS = (
     "(?:sub|grand)?totals?|sum|averages?|avg|means?|overall|aggregated?|summary"
@@ -16,12 +17,12 @@ TOTALS = (
 )
 STATISTICS = f"{TOTALS}|all|median|std|stdev|stddev|deviation|min|minimum|max|maximum|count"
 # Beside these, a label may hold the names of the table's columns, models and tasks.
-FILLERS = (
+FILLER_WORDS = (
     "grand|sub|of|for|per|by|across|over|the|and|weighted|macro|micro|standard|dev|n|usd|rate"
     "|(score|cost|model|input|question|prompt|task|row|result|test|run|sample|item)s?|accuracy"
 )
 MAX_LABEL_LENGTH = 120
-LABELS = ("input", "id", "model")
+LABEL_ROLES = ("input", "id", "model")
 
 
 def without_totals(table: Table, columns: Columns) -> Table:
@@ -31,14 +32,14 @@ def without_totals(table: Table, columns: Columns) -> Table:
     if not len(frame) or "input" not in by_role:
         return table
     cells = pd.DataFrame(
-        {role: _texts(frame[by_role[role][0]]) for role in LABELS if role in by_role}
+        {role: _texts(frame[by_role[role][0]]) for role in LABEL_ROLES if role in by_role}
     )
     unlabelled = cells.drop(columns="model", errors="ignore").isna().all(axis="columns")
     # Where a row has no input and no id, its label may stand in any column.
     elsewhere = frame[unlabelled].apply(_texts) if unlabelled.any() else frame.iloc[:0, :0]
     searched = [own for part in (cells, elsewhere) for _, own in part.items()]
     texts = pd.concat(searched).dropna().astype("str")
-    if not (labels := _labels(texts, table, by_role)):
+    if not (labels := _total_labels(texts, table, by_role)):
         return table
 
     named = cells.isin(labels)
@@ -62,10 +63,7 @@ def without_totals(table: Table, columns: Columns) -> Table:
 
 def _columns_by_role(table: Table, columns: Columns) -> dict[str, list[str]]:
     """Return the columns that could have each role, the likeliest first."""
-    by_role: dict[str, list[str]] = {}
-    for role, name in columns.items():
-        if name is not None and (column := find_column(str(name), table.columns)):
-            by_role[role] = [column]
+    by_role = {role: [column] for role, column in named_columns(table, columns).items()}
     for column in sorted(table.columns, key=lambda column: column.lower() != role_of(column)):
         if (usual := role_of(column)) and usual not in columns:
             by_role.setdefault(usual, []).append(column)
@@ -79,7 +77,7 @@ def _texts(cells: pd.Series) -> "pd.Series[str]":
     return as_labels(cells)
 
 
-def _labels(texts: "pd.Series[str]", table: Table, by_role: dict[str, list[str]]) -> set[str]:
+def _total_labels(texts: "pd.Series[str]", table: Table, by_role: dict[str, list[str]]) -> set[str]:
     """Return the texts that name a statistic, and otherwise only things in this table."""
     short = texts[texts.str.len() <= MAX_LABEL_LENGTH].drop_duplicates()
     short = short[short.str.lower().str.contains(STATISTICS)]
@@ -93,8 +91,8 @@ def _labels(texts: "pd.Series[str]", table: Table, by_role: dict[str, list[str]]
     def is_label(text: str) -> bool:
         words = _words(re.sub(r"(?i)\(?n ?= ?\d+\)?|\d+ (?=[a-z]+s\b)", " ", text))
         rest = [word for word in words if not re.fullmatch(STATISTICS, word)]
-        is_plain = all(word in known or re.fullmatch(FILLERS, word) for word in rest)
-        return len(rest) < len(words) and is_plain and "?" not in text
+        is_only_known = all(word in known or re.fullmatch(FILLER_WORDS, word) for word in rest)
+        return len(rest) < len(words) and is_only_known and "?" not in text
 
     return set(filter(is_label, short))
 

@@ -10,30 +10,70 @@ import os
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import filelock
+import pydantic
 
 from routerlab.errors import RouterlabError
 from routerlab.progress import announce
 from routerlab.wire.parts import Reasoning, ToolCall
-from routerlab.wire.reply import Reply
+from routerlab.wire.reply import Reply, StopReason
 from routerlab.wire.tokens import estimate_tokens
 from routerlab.wire.usage import Usage
 from routerlab.wire.values import Json
 
-MARK, FORMAT = "routerlab_replies", 1
+FORMAT_KEY = "routerlab_replies"  # the only key of the first line
+FORMAT = 1
+# What a line calls each field of `Usage`.
 USAGE_FIELDS = ["cost" if name == "billed" else name for name in Usage._fields]
 
 
 def call_key(name: str, body: object) -> str:
-    """Return what makes a call the same as an earlier one. The server's address is no part."""
+    """Return the hash by which a call is known to be paid for. The server's address is no part."""
     return hashlib.sha256(json.dumps([name, body], sort_keys=True).encode()).hexdigest()[:32]
+
+
+class CallLine(pydantic.BaseModel):
+    """The keys of a line. A line that is refused is paid for again, so the types are lenient."""
+
+    key: str
+    id: str
+    model: str
+    spent: float
+    reply: str | None = None
+    error: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[dict[str, Any]] = []
+    stop_reason: pydantic.SkipValidation[StopReason | None] = None
+    cut_off: bool | None = None  # what older files have in place of a `stop_reason` of "length"
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cache_read_tokens: float | None = None
+    cache_write_tokens: float | None = None
+    cache_write_1h_tokens: float | None = None
+    cost: float | None = None  # what the provider said that it billed
+    estimated_input_tokens: float | None = None
+    latency: float | None = None
+    model_id: str | None = None
+    host: str | None = None
+
+    def to_reply(self) -> Reply:
+        """Return the reply that the line holds, or raise `ValueError` if it holds none."""
+        stop_reason = "length" if self.cut_off else self.stop_reason
+        usage = Usage(*(getattr(self, name) for name in USAGE_FIELDS))
+        if self.error is not None:
+            return Reply([], stop_reason, usage, self.error)
+        if self.reply is None:
+            raise ValueError("the line has neither a reply nor an error")
+        reasoning = [] if self.reasoning is None else [Reasoning(self.reasoning)]
+        tool_calls = [ToolCall(**call) for call in self.tool_calls]
+        return Reply([*reasoning, self.reply, *tool_calls], stop_reason, usage)
 
 
 @dataclass(frozen=True)
 class StoredCall:
-    """One line of the file. A call that failed has one only if it was billed."""
+    """A call that was paid for. A call that failed is stored only if it was billed."""
 
     key: str
     input_id: str
@@ -46,19 +86,24 @@ class StoredCall:
     estimated_input_tokens: float | None = None  # if the provider counted none
 
     @classmethod
-    def from_line(cls, line: Json) -> Self:
-        reasoning = [Reasoning(line["reasoning"])] if "reasoning" in line else []
-        tool_calls = [ToolCall(**call) for call in line.get("tool_calls", ())]
-        reply = Reply(
-            [] if "error" in line else [*reasoning, line["reply"], *tool_calls],
-            "length" if line.get("cut_off") else line.get("stop_reason"),
-            Usage(*map(line.get, USAGE_FIELDS)),
-            line.get("error"),
+    def from_line(cls, text: bytes) -> Self:
+        """Return the call on a line, or raise `ValueError` or `TypeError` if it is damaged."""
+        # Pydantic's own parser would refuse a reply that ends in half an emoji.
+        line = CallLine.model_validate(json.loads(text))
+        return cls(
+            key=line.key,
+            input_id=line.id,
+            model_name=line.model,
+            reply=line.to_reply(),
+            spent=line.spent,
+            latency=line.latency,
+            model_id=line.model_id,
+            host=line.host,
+            estimated_input_tokens=line.estimated_input_tokens,
         )
-        details = map(line.get, ("latency", "model_id", "host", "estimated_input_tokens"))
-        return cls(line["key"], line["id"], line["model"], reply, float(line["spent"]), *details)
 
     def to_line(self) -> Json:
+        """Return the call under the keys of `CallLine`, without those that are empty."""
         reply = self.reply
         line = {
             "id": self.input_id,
@@ -89,7 +134,7 @@ def complete_usage(reply: Reply, estimated_input_tokens: float | None) -> Usage:
     return usage
 
 
-class Store:
+class RepliesFile:
     """An open file of replies. Another run on the same file waits until this one is closed."""
 
     def __init__(self, path: Path) -> None:
@@ -107,24 +152,27 @@ class Store:
             raise
 
     def add(self, call: StoredCall) -> None:
+        """Write a call to the file at once. Several threads may do so."""
         with self._writing:
             self._append(json.dumps(call.to_line()) + "\n")
             self._remember(call)
 
     def close(self) -> None:
+        """Let another run have the file."""
         self._file_lock.release()
 
     def _load(self) -> None:
+        """Read the calls in the file, or write the first line of a new one."""
         content = self.path.read_bytes()
         if not content:
-            self._append(json.dumps({MARK: FORMAT}) + "\n")
+            self._append(json.dumps({FORMAT_KEY: FORMAT}) + "\n")
             return
         header, *lines = content.splitlines()
         self._check(header)
         for line in lines:
             # A line that a crash cut short is asked for again.
-            with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-                self._remember(StoredCall.from_line(json.loads(line)))
+            with contextlib.suppress(ValueError, TypeError):
+                self._remember(StoredCall.from_line(line))
         if not content.endswith(b"\n"):
             self._append("\n")
 
@@ -139,8 +187,9 @@ class Store:
             file.write(text.encode())
 
     def _check(self, header: bytes) -> None:
+        """Raise unless the first line says that this is a file of replies in a known format."""
         try:
-            version = json.loads(header)[MARK]
+            version = json.loads(header)[FORMAT_KEY]
         except (ValueError, KeyError, TypeError):
             raise RouterlabError(
                 f"{self.path} is not a file of replies that collect wrote, so it is left alone. "
@@ -154,6 +203,7 @@ class Store:
 
 
 def _lock(path: Path) -> filelock.BaseFileLock:
+    """Return the file's lock, after waiting for any other run that holds it."""
     real = path.resolve()
     lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
     if not _acquire(lock, seconds=0):

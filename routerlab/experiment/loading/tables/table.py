@@ -7,18 +7,21 @@ from dataclasses import dataclass
 import pandas as pd
 
 from routerlab.errors import RouterlabError
+from routerlab.experiment.rows.quoting import quoted
 
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of one file, sheet or DataFrame, and where they came from."""
+
     frame: pd.DataFrame  # indexed by the numbers under which the user finds its rows
     place: str  # the file or sheet, for messages
     name: str | None = None  # the model, if the table turns out to hold one and not say which
-    unit: str = "row"
-    notes: tuple[str, ...] = ()
+    unit: str = "row"  # what messages call a row, such as "sample" in another tool's log
+    notes: tuple[str, ...] = ()  # what the user should know about how it was read
 
     @property
-    def is_plain(self) -> bool:
+    def is_user_made(self) -> bool:
         """Whether the user laid the table out, and not the reader of another tool's file."""
         return self.unit in ("row", "record")
 
@@ -26,15 +29,18 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.frame.columns)
 
-    def extras(self, used: Iterable[str], taken: Collection[str]) -> dict[str, pd.Series]:
-        """The other columns, under names that are not `taken`. A column of API keys is dropped."""
+    def other_columns(self, used: Iterable[str], taken: Collection[str]) -> dict[str, pd.Series]:
+        """Return the columns that are not `used`, renamed if their name is `taken`.
+
+        A column of API keys is dropped.
+        """
         return {
             f"{column} (unused)" if column in taken else column: self.frame[column]
             for column in self.frame.columns.difference(list(used), sort=False)
             if not re.search("api.?key", column, re.IGNORECASE)
         }
 
-    def refuse(self, cells: pd.Series, wrong: "pd.Series[bool]", problem: str) -> None:
+    def refuse_cells(self, cells: pd.Series, wrong: "pd.Series[bool]", problem: str) -> None:
         """Raise if any of a column's cells is wrong, naming the first."""
         if not wrong.any():
             return
@@ -46,14 +52,3 @@ class Table:
             f"In {self.place}, {self.unit} {cells.index[first]}, the {cells.name} is "
             f"{shown}{others}. {problem}"
         )
-
-
-def quoted(value: object, longest: int = 80) -> str:
-    text = str(value)
-    return repr(text if len(text) <= longest else f"{text[:longest]}…")
-
-
-def listed(values: Iterable[object], most: int = 30) -> str:
-    shown = list(map(quoted, values))
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from routerlab.experiment.rows.column_names import PROVIDER_MODEL
 from routerlab.providers.names import LABELLED
 from routerlab.providers.prices import Price
 
-PROVIDER_MODEL = "provider_model"  # the column in which a tool's reader leaves the model's id
 # A `model_id` may as well be a database's key, which is a number, a word or a UUID.
-LIKE_AN_ID = r"(?![0-9a-fA-F-]+$)\S*[a-zA-Z]\S*[-/:]\S+"
+MODEL_ID_PATTERN = r"(?![0-9a-fA-F-]+$)\S*[a-zA-Z]\S*[-/:]\S+"
 
 
 def labelled_id(provider: str, model: str) -> str:
@@ -26,7 +26,7 @@ def model_ids(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """Return a mapping with `model` for each model whose rows agree on an id beside its name."""
     columns = rows.reindex(columns=[PROVIDER_MODEL, "model_id"]).astype("str")
     other = columns["model_id"]
-    ids = columns[PROVIDER_MODEL].fillna(other.where(other.str.fullmatch(LIKE_AN_ID)))
+    ids = columns[PROVIDER_MODEL].fillna(other.where(other.str.fullmatch(MODEL_ID_PATTERN)))
     return {
         str(name): {"model": own[0]}
         for name, own in ids.dropna().groupby(rows["model"]).unique().items()

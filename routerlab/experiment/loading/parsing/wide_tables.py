@@ -4,11 +4,25 @@ import re
 from collections.abc import Collection, Iterable
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.columns import Columns, find_column, plain, role_of
-from routerlab.experiment.loading.numbers import COUNTS
-from routerlab.experiment.loading.table import listed
+from routerlab.experiment.loading.tables.columns import (
+    Columns,
+    find_column,
+    normalise_name,
+    role_of,
+)
+from routerlab.experiment.rows.column_names import COUNT_COLUMNS
+from routerlab.experiment.rows.quoting import listed
 
-PER_MODEL = ("score", "cost", *COUNTS, "latency", "reply", "error", "grader_error", "stop_reason")
+PER_MODEL_ROLES = (
+    "score",
+    "cost",
+    *COUNT_COLUMNS,
+    "latency",
+    "reply",
+    "error",
+    "grader_error",
+    "stop_reason",
+)
 ACROSS_MODELS = re.compile("(total|sum|average|avg|mean|median|overall)")
 _SEPARATORS = re.compile(r"[\s|_.:/(-]+")
 
@@ -16,7 +30,7 @@ _SEPARATORS = re.compile(r"[\s|_.:/(-]+")
 def model_columns(
     columns: list[str], named: Collection[str], chosen: Columns
 ) -> dict[str, dict[str, str]]:
-    """For each model, its column for each role.
+    """Return each model's column for each role.
 
     A column such as `small|total_cost` or `score_small` names a model and a role. One that names
     only a model holds its scores, if another column or the user says that it is a model.
@@ -33,20 +47,23 @@ def model_columns(
     return {
         model: {role: _choose(role, by_name, chosen, named) for role, by_name in roles.items()}
         for model, roles in candidates.items()
-        if "score" in roles and (model in named or not ACROSS_MODELS.fullmatch(plain(model)))
+        if "score" in roles
+        and (model in named or not ACROSS_MODELS.fullmatch(normalise_name(model)))
     }
 
 
 def roles_named_in(columns: Iterable[str], chosen: Columns) -> set[str]:
     """Return the roles for which `columns=` gives a name that several models' columns carry."""
     parts = [split for column in columns if (split := _split(column, chosen))]
-    named = [role for _, role, name in parts if name == plain(chosen.get(role) or "")]
+    named = [role for _, role, name in parts if name == normalise_name(chosen.get(role) or "")]
     return {role for role in named if named.count(role) > 1}
 
 
 def _choose(role: str, by_name: dict[str, str], chosen: Columns, named: Collection[str]) -> str:
     """Return one of a model's columns for a role: the user's choice, or the plainest name."""
-    if column := by_name.get(plain(chosen.get(role) or "")) or by_name.get(plain(role)):
+    if column := by_name.get(normalise_name(chosen.get(role) or "")) or by_name.get(
+        normalise_name(role)
+    ):
         return column
     first, *others = by_name.values()
     if others and role in ("score", "cost") and not any(c in named for c in by_name.values()):
@@ -59,13 +76,14 @@ def _choose(role: str, by_name: dict[str, str], chosen: Columns, named: Collecti
 
 def _split(column: str, chosen: Columns) -> tuple[str, str, str] | None:
     """Return the model and the role that a column names, and its name for the role."""
-    cuts = [(column[: cut.start()], column[cut.end() :]) for cut in _SEPARATORS.finditer(column)]
-    role_last = cuts
-    role_first = [(after, before) for before, after in reversed(cuts)]
-    given = {plain(name): role for role, name in chosen.items() if name}
+    model_first = [
+        (column[: cut.start()], column[cut.end() :]) for cut in _SEPARATORS.finditer(column)
+    ]
+    role_first = [(after, before) for before, after in reversed(model_first)]
+    given = {normalise_name(name): role for role, name in chosen.items() if name}
     # The longest name of a role comes first, so that `a_total_cost` is not the model `a_total`.
-    for model, name in role_last + role_first:
-        role = given.get(plain(name)) or role_of(name)
-        if model and role in PER_MODEL and chosen.get(role, "") is not None:
-            return model if "(" in model else model.rstrip(")"), role, plain(name)
+    for model, name in model_first + role_first:
+        role = given.get(normalise_name(name)) or role_of(name)
+        if model and role in PER_MODEL_ROLES and chosen.get(role, "") is not None:
+            return model if "(" in model else model.rstrip(")"), role, normalise_name(name)
     return None

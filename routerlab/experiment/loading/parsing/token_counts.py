@@ -4,6 +4,7 @@ Columns are handed to `read_usage` under the names that providers give them, so 
 is costed by the same rules as a live reply.
 """
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -12,25 +13,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from routerlab.experiment.loading.columns import Columns, plain, recognise, role_of, usage_field
-from routerlab.experiment.loading.inputs import as_text
-from routerlab.experiment.loading.numbers import COUNTS, TOKENS
-from routerlab.experiment.loading.table import Table
+from routerlab.experiment.loading.tables.cells import as_text
+from routerlab.experiment.loading.tables.columns import (
+    Columns,
+    candidate_columns,
+    find_roles,
+    named_columns,
+    normalise_name,
+    usage_field,
+)
+from routerlab.experiment.loading.tables.table import Table
+from routerlab.experiment.rows.column_names import COUNT_COLUMNS, TOKEN_COLUMNS
 from routerlab.providers.prices import billed_cost, list_price
-from routerlab.wire import usage as wire
-from routerlab.wire.usage import Usage, read_usage
+from routerlab.wire.usage import (
+    CACHE_READ,
+    CACHE_WRITE,
+    CACHE_WRITE_1H,
+    CACHE_WRITE_5M,
+    INPUT,
+    OUTPUT,
+    REASONING,
+    TOTAL,
+    Usage,
+    read_usage,
+)
 from routerlab.wire.values import Json
 
 # For each role: the field that means what routerlab's own column means, and the providers' fields.
-FIELDS = {
-    "input_tokens": ("input_tokens", wire.INPUT),
-    "output_tokens": ("output_tokens", wire.OUTPUT),
-    "total_tokens": ("total_tokens", wire.TOTAL),
-    "cache_read_tokens": ("input_tokens_details.cached_tokens", wire.CACHE_READ),
-    "cache_write_tokens": ("input_tokens_details.cache_write_tokens", wire.CACHE_WRITE),
-    "cache_write_1h_tokens": ("cache_creation.ephemeral_1h_input_tokens", wire.CACHE_WRITE_1H),
-    "cache_write_5m_tokens": ("cache_creation.ephemeral_5m_input_tokens", wire.CACHE_WRITE_5M),
-    "reasoning_tokens": ("reasoning_tokens", wire.REASONING),
+USAGE_FIELDS_BY_ROLE = {
+    "input_tokens": ("input_tokens", INPUT),
+    "output_tokens": ("output_tokens", OUTPUT),
+    "total_tokens": ("total_tokens", TOTAL),
+    "cache_read_tokens": ("input_tokens_details.cached_tokens", CACHE_READ),
+    "cache_write_tokens": ("input_tokens_details.cache_write_tokens", CACHE_WRITE),
+    "cache_write_1h_tokens": ("cache_creation.ephemeral_1h_input_tokens", CACHE_WRITE_1H),
+    "cache_write_5m_tokens": ("cache_creation.ephemeral_5m_input_tokens", CACHE_WRITE_5M),
+    "reasoning_tokens": ("reasoning_tokens", REASONING),
 }
 BILLING_FIELD = re.compile("cost|byok")
 
@@ -41,15 +59,11 @@ def count_columns(table: Table, columns: Columns) -> dict[str, str]:
     A role may have several, since providers name a count differently. Where they disagree on a
     row, one is chosen as for any other role.
     """
-    chosen = recognise(table, columns, ())
-    counts = {column: role for role, column in chosen.items() if role in COUNTS}
-    free = {column: role_of(column) for column in table.columns if column not in chosen.values()}
-    for role in COUNTS:
-        if role in chosen or columns.get(role, "") is None:
-            continue
-        candidates = [column for column, its_role in free.items() if its_role == role]
+    named = named_columns(table, columns)
+    counts = {column: role for role, column in named.items() if role in COUNT_COLUMNS}
+    for role, candidates in candidate_columns(table, columns, COUNT_COLUMNS).items():
         if len(candidates) > 1 and _disagree(table.frame[candidates]):
-            candidates = [recognise(table, columns, [role])[role]]
+            candidates = [find_roles(table, columns, [role])[role]]
         counts |= dict.fromkeys(candidates, role)
     return counts
 
@@ -57,10 +71,10 @@ def count_columns(table: Table, columns: Columns) -> dict[str, str]:
 def token_counts(counts: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
     """Return the counts as `Usage` defines them. `roles` has the role of each of the columns."""
     by_role = _merged(counts, roles)
-    tokens = by_role.reindex(columns=TOKENS)
+    tokens = by_role.reindex(columns=TOKEN_COLUMNS)
     sent, received, total = (tokens[f"{kind}_tokens"] for kind in ("input", "output", "total"))
     # Most rows hold only an input, an output and their sum, which need no second look.
-    others = by_role.drop(columns=TOKENS[:3], errors="ignore")
+    others = by_role.drop(columns=TOKEN_COLUMNS[:3], errors="ignore")
     adds_up = total.isna() | np.isclose(total, sent + received)
     unusual = (others > 0).any(axis="columns") | ~adds_up | (sent == 0)
     if unusual.any():
@@ -69,7 +83,7 @@ def token_counts(counts: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame
         tokens.loc[unusual, read.columns] = read
         whole = tokens["input_tokens"] + tokens["output_tokens"]
         tokens["total_tokens"] = whole.fillna(total.where(total > 0)).where(total.notna())
-    return tokens[[role for role in TOKENS if role in by_role or tokens[role].notna().any()]]
+    return tokens[[role for role in TOKEN_COLUMNS if role in by_role or tokens[role].notna().any()]]
 
 
 def billed_costs(table: Table, models: pd.Series) -> "pd.Series[float] | None":
@@ -91,6 +105,7 @@ def billed_costs(table: Table, models: pd.Series) -> "pd.Series[float] | None":
 
 
 def _disagree(cells: pd.DataFrame) -> bool:
+    """Tell whether these columns hold different counts in some row."""
     numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float)
     counted = numbers.where(numbers > 0)
     return bool((counted.max(axis="columns") > counted.min(axis="columns")).any())
@@ -98,8 +113,10 @@ def _disagree(cells: pd.DataFrame) -> bool:
 
 def _field(column: str, role: str) -> str:
     """Return the provider's field that a column is named after, or else the role's own."""
-    own, paths = FIELDS[role]
-    named = [field for field in map(".".join, paths) if plain(field) in plain(column)]
+    own, paths = USAGE_FIELDS_BY_ROLE[role]
+    named = [
+        field for field in map(".".join, paths) if normalise_name(field) in normalise_name(column)
+    ]
     return max(named, key=len, default=own)
 
 
@@ -112,14 +129,16 @@ def _merged(numbers: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _read_rows(fields: pd.DataFrame) -> list[Usage]:
+    """Return each row as the `Usage` that its fields make."""
     paths = [field.split(".") for field in fields.columns]
     return [read_usage(_nested(paths, row)) for row in fields.to_numpy().tolist()]
 
 
 def _nested(paths: Iterable[list[str]], numbers: Iterable[float]) -> Json:
+    """Return the object that holds each number at its path, without those that are NaN."""
     usage: Json = {}
     for (*outer, last), number in zip(paths, numbers, strict=True):
-        if number == number:  # not NaN
+        if not math.isnan(number):
             holder = usage
             for key in outer:
                 if not isinstance(holder.get(key), dict):

@@ -1,4 +1,4 @@
-"""What a call that ended in an error, or in an unusual way, counts as."""
+"""Deciding what a call counts as if it failed, if its grader failed, or if it was cut off."""
 
 from typing import Literal, TypeAlias
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.table import quoted
+from routerlab.experiment.rows.quoting import quoted
 
 Errors: TypeAlias = Literal["missing", "fail"]
 
@@ -18,12 +18,17 @@ UNUSUAL_STOPS = {
 
 
 def check_errors(errors: object) -> None:
+    """Raise unless this is a value that the argument `errors` takes."""
     if errors not in ("missing", "fail"):
         raise RouterlabError(f"errors is {errors!r}. Give 'missing' or 'fail'.")
 
 
-def settle_failures(rows: pd.DataFrame, errors: Errors) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """A failed call is missing, or scores zero. Either way it does not look free."""
+def apply_failed_calls(rows: pd.DataFrame, errors: Errors) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Return the rows with each failed call missing or scoring zero, and a note that says so.
+
+    A failed call that was not billed never counts as free: its cost is missing too, or else is its
+    model's mean.
+    """
     if "error" not in rows or not (failed := rows["error"].notna()).any():
         return rows, ()
     rows = rows.copy()
@@ -43,8 +48,8 @@ def settle_failures(rows: pd.DataFrame, errors: Errors) -> tuple[pd.DataFrame, t
     return rows, (f"Failed calls {outcome}: {by_model}, such as {example}.",)
 
 
-def settle_graders(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Take the score from each reply whose grader failed, which is no fault of the model's."""
+def apply_failed_graders(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Return the rows with no score where the grader failed, and a note that says so."""
     if "grader_error" not in rows or not (failed := rows["grader_error"].notna()).any():
         return rows, ()
     example = quoted(" ".join(rows["grader_error"].min().split()), 120)
@@ -63,5 +68,6 @@ def stop_notes(rows: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _count_by_model(rows: pd.DataFrame, chosen: "pd.Series[bool]") -> str:
+    """Return a phrase such as "2 of large, 3 of small" for the chosen rows."""
     counts = rows["model"][chosen].value_counts().sort_index()
     return ", ".join(f"{count:,} of {model}" for model, count in counts.items())

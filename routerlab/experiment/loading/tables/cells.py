@@ -1,26 +1,34 @@
-"""The text and the id of each input."""
+"""Reading single cells as text, labels, prompts or objects."""
 
 import ast
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from routerlab.experiment.loading.table import Table
-from routerlab.text import Prompt, user_words
-from routerlab.wire.values import as_builtin, valid_unicode
+from routerlab.text import Prompt
+from routerlab.wire.values import as_builtin
 
-MAX_CHARACTERS = 4_000_000  # about a million tokens
 _SHAREGPT = {"human": "user", "gpt": "assistant"}
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["']""")
+# What scripts and SDKs leave where a reply should be. "TypeError" may be a real answer.
+ERROR_TEXT = (
+    r"(?i)\s*(\$error\$|[\[<(]\s*(api[ _])?(error|timeout)\s*[\]>):]|(api[ _])?error\s*$"
+    r"|(api[ _]?(call )?|http )error\b|error code:? ?[45]\d\d|\{\s*[\"']error[\"']\s*:"
+    r"|(error: )?((openai|anthropic|litellm|httpx|requests)\.[\w.]*(error|timeout)"
+    r"|(ratelimit|api\w*|authentication|badrequest|internalserver|serviceunavailable)error"
+    r"|request (timed out|failed)|rate limit (reached|exceeded)|connection error)"
+    r"|error: .{0,80}(\b[45]\d\d\b|rate.?limit|timed? ?out|overloaded|quota))"
+)
 
 
 def as_prompt(cell: Any) -> Prompt:
-    """A cell as text or as chat messages, which a CSV holds as JSON or as Python wrote them."""
+    """Return a cell as text or as chat messages, which a CSV holds as JSON or as Python's repr."""
     if isinstance(cell, str) and _MESSAGES.match(cell):
         parsed = parse_cell(cell)
         return (isinstance(parsed, list) and _messages(parsed)) or cell
@@ -44,48 +52,21 @@ def parse_cell(cell: object) -> Any:
 
 
 def as_text(cell: object) -> str:
-    """Spreadsheets and pandas store the whole number 7 as 7.0."""
+    """Return a cell as text: "" if it is empty, and "7" for the 7.0 that spreadsheets store."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if cell is None or cell is pd.NA or cell != cell else str(cell)
 
 
 def as_labels(cells: pd.Series) -> "pd.Series[str]":
-    """Ids and names as text without padding, NaN where empty."""
+    """Return ids or names as text without padding, and NaN where they are empty."""
     texts = cells if cells.dtype == "str" else cells.astype(object).map(as_text).astype("str")
     texts = texts.str.strip()
     return texts.where(texts != "")
 
 
-def read_inputs(table: Table, column: str) -> pd.DataFrame:
-    """For each row: the whole `prompt`, and the user's words as `input`."""
-    cells = table.frame[column]
-    if cells.dtype == "str":
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        values = distinct.tolist()
-    else:
-        codes, values = np.arange(len(cells)), cells.tolist()
-    too_long = np.array([isinstance(v, str) and len(v) > MAX_CHARACTERS for v in values], bool)
-    table.refuse(
-        cells,
-        pd.Series(too_long[codes], cells.index),
-        f"It is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it.",
-    )
-    prompts = list(map(as_prompt, values))
-    texts = [
-        valid_unicode(p) if isinstance(p, str) else user_words(p)[:MAX_CHARACTERS] for p in prompts
-    ]
-    inputs = pd.DataFrame(
-        {
-            "prompt": pd.Series(prompts, dtype=object),
-            "input": pd.Series([text if text.strip() else None for text in texts], dtype="str"),
-        }
-    )
-    return inputs.take(codes).set_axis(cells.index)
-
-
 def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:
-    """The turns as chat messages, from that layout or from ShareGPT's; none if they are neither."""
+    """Return OpenAI's or ShareGPT's turns as chat messages, or [] if they are neither."""
     messages = []
     for turn in turns:
         match turn:
@@ -96,3 +77,22 @@ def _messages(turns: Iterable[Any]) -> list[dict[str, Any]]:
             case _:
                 return []
     return messages
+
+
+def is_blank(cells: pd.Series) -> "pd.Series[bool]":
+    """Tell for each cell whether it is empty or holds only spaces."""
+    if cells.dtype == "str":
+        return cells.fillna("").str.strip() == ""
+    if cells.dtype == object:
+        return cells.isna() | cells.map(lambda c: isinstance(c, str) and not c.strip()).astype(bool)
+    return cells.isna()
+
+
+def fold_name(name: str) -> str:
+    """Return a model's name in a form that is equal for spellings that differ only in case."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def is_among(name: str, models: Collection[str]) -> bool:
+    """Tell whether a name is one of these models', in any case."""
+    return fold_name(name) in map(fold_name, models)

@@ -1,20 +1,24 @@
-"""From a row's prompt, and the columns beside it, to the request that the model answered."""
+"""Digests of the request that each row answered, by which rows are later matched to inputs.
+
+Each part of a request has a digest of its own, because a part may belong to the model and not to
+the input: a system message that was written for one model, or the model's own earlier replies.
+"""
 
 import hashlib
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from routerlab.experiment.loading.columns import NESTS, plain
-from routerlab.experiment.loading.costs import ESTIMATED_INPUT
-from routerlab.experiment.loading.identity import CONTEXT, Digests, digests, text_digests
-from routerlab.experiment.loading.inputs import as_text, parse_cell
-from routerlab.experiment.loading.table import Table
-from routerlab.text import Prompt
+from routerlab.experiment.loading.tables.cells import as_text, parse_cell
+from routerlab.experiment.loading.tables.columns import PARENT_KEYS, normalise_name
+from routerlab.experiment.loading.tables.table import Table
+from routerlab.experiment.rows.column_names import ESTIMATED_INPUT
+from routerlab.text import Prompt, message_words
 from routerlab.wire.chat import CHAT
+from routerlab.wire.parts import Image, Message, OtherPart
 from routerlab.wire.request import Request, text_digest
 from routerlab.wire.values import as_builtin, objects
 
@@ -28,29 +32,47 @@ CONTEXT_COLUMN = re.compile(
     "|(chat|conversation)?history|messages|text|table|schema|responseformat|persona"
     "|(file|audio|video|attachment|pdf)s?(url|path|file|name|id)?|(option|choice)[a-e1-5]"
 )
+CONTEXT_DIGEST = "context_digest"  # of columns that may be part of the request, or of one run
 
 
-def identify(table: Table, prompts: pd.Series, found: Mapping[str, str]) -> pd.DataFrame:
+class Digests(NamedTuple):
+    """The digest of a request, and of each of its parts. A part that it lacks has ""."""
+
+    digest: str
+    words_digest: str  # all that the user wrote
+    system_digest: str
+    tools_digest: str
+    files_digest: str  # images, audio and documents
+    turns_digest: str  # the whole conversation, with earlier replies and tool results
+
+
+DIGEST_COLUMNS = [*Digests._fields, CONTEXT_DIGEST]
+
+
+def digest_requests(table: Table, prompts: pd.Series, found: Mapping[str, str]) -> pd.DataFrame:
     """Return the digests of each row's request, and its size where it is more than one text."""
     frame = table.frame
     others = [column for column in table.columns if column not in found.values()]
     system, tools = (_joined(frame, [found[r]] if r in found else []) for r in ("system", "tools"))
-    images = _joined(frame, [column for column in others if IMAGE_COLUMN.fullmatch(_name(column))])
-    context = _joined(frame, [c for c in others if CONTEXT_COLUMN.fullmatch(_name(c))])
+    images = _joined(
+        frame, [column for column in others if IMAGE_COLUMN.fullmatch(_base_name(column))]
+    )
+    context = _joined(frame, [c for c in others if CONTEXT_COLUMN.fullmatch(_base_name(c))])
 
     known: dict[tuple[object, ...], tuple[Any, ...]] = {}  # each request is read once
     rows = []
     for prompt, *beside in zip(prompts, system, tools, images, strict=True):
         key = (prompt if isinstance(prompt, str) else id(prompt), *beside)
         if key not in known:
-            known[key] = _describe(prompt, *beside)
+            known[key] = _digests_and_size(prompt, *beside)
         rows.append(known[key])
     described = pd.DataFrame(rows, frame.index, [*Digests._fields, ESTIMATED_INPUT])
-    described[CONTEXT] = [text and text_digest(text) for text in context]
+    described[CONTEXT_DIGEST] = [text and text_digest(text) for text in context]
     return described.dropna(axis="columns", how="all")
 
 
-def _describe(prompt: Prompt, system: str, tools: str, image: str) -> tuple[Any, ...]:
+def _digests_and_size(prompt: Prompt, system: str, tools: str, image: str) -> tuple[Any, ...]:
+    """Return a request's digests, and then its estimated tokens if it is more than one text."""
     if isinstance(prompt, str) and not (system or tools or image):
         return *text_digests(prompt), None
     request = _request(prompt, system, tools, image)
@@ -58,10 +80,11 @@ def _describe(prompt: Prompt, system: str, tools: str, image: str) -> tuple[Any,
     while asked and asked[-1].role == "assistant":  # a stored reply
         asked.pop()
     request = Request(request.system, asked, request.tools)
-    return *digests(request), request.estimated_tokens
+    return *request_digests(request), request.estimated_tokens
 
 
 def _request(prompt: Prompt, system: str, tools: str, image: str) -> Request:
+    """Return the request that a prompt and the columns beside it make together."""
     turns: list[Mapping[str, Any]]
     turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
     if image:
@@ -71,10 +94,10 @@ def _request(prompt: Prompt, system: str, tools: str, image: str) -> Request:
     return CHAT.read_request({"messages": messages, "tools": definitions})
 
 
-def _name(column: str) -> str:
+def _base_name(column: str) -> str:
     """Return the name of a column, or of the object whose field it holds, as in `image.path`."""
-    names = [name for name in column.split(".") if name not in (*NESTS, "doc")]
-    return plain(names[0]) if names else ""
+    names = [name for name in column.split(".") if name not in (*PARENT_KEYS, "doc")]
+    return normalise_name(names[0]) if names else ""
 
 
 def _joined(frame: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -86,6 +109,7 @@ def _joined(frame: pd.DataFrame, columns: list[str]) -> list[str]:
 
 
 def _as_text(cell: Any) -> str:
+    """Return any cell as a text that is equal for equal cells, and "" for an empty one."""
     if not isinstance(cell, bytes) and pd.api.types.is_scalar(cell):
         text = as_text(cell).strip()
     else:
@@ -99,3 +123,27 @@ def _as_json(value: Any) -> object:
         return as_builtin(value)
     data = value.tobytes() if hasattr(value, "tobytes") else value
     return hashlib.sha256(data).hexdigest() if isinstance(data, bytes) else str(value)
+
+
+def request_digests(request: Request) -> Digests:
+    """Return the digests of a request."""
+    turns = [message for message in request.messages if message.role != "system"]
+    later = (text for turn in request.messages if turn.role == "system" for text in turn.texts)
+    system = [text for text in (*request.system, *later) if text.strip()]
+    asked = [turn for turn in turns if turn.role == "user"]
+    words = tuple(map(message_words, asked))
+    files = tuple(p for turn in asked for p in turn.parts if isinstance(p, Image | OtherPart))
+    return Digests(
+        Request(system, turns, request.tools).digest,
+        Request(messages=[Message("user", words)]).digest,
+        Request(system).digest if system else "",
+        Request(tools=request.tools).digest if request.tools else "",
+        Request(messages=[Message("user", files)]).digest if files else "",
+        Request(messages=turns).digest,
+    )
+
+
+def text_digests(text: str) -> Digests:
+    """Return the digests of a request that is only one text."""
+    digest = text_digest(text)
+    return Digests(digest, digest, "", "", "", digest)

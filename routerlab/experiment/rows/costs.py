@@ -1,4 +1,4 @@
-"""Costs from prices, and a record of which costs were estimated."""
+"""Working out costs from prices, and keeping a record of which costs were estimated."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,25 +7,28 @@ import numpy as np
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.experiment.loading.numbers import TOKENS
-from routerlab.experiment.loading.table import listed
+from routerlab.experiment.rows.column_names import (
+    CURRENCY,
+    ESTIMATED_INPUT,
+    HIDDEN_REASONING,
+    REASONING_COLUMNS,
+    TOKEN_COLUMNS,
+)
+from routerlab.experiment.rows.quoting import listed
 from routerlab.providers.prices import PRICE_FORMS, Price, Prices, list_price, read_price
 from routerlab.wire.tokens import estimate_tokens
 
 REPORTED = "reported"
-CURRENCY = "cost_currency"
-ESTIMATED_INPUT = "estimated_input_tokens"  # of a request that is more than the user's words
-REASONING_COLUMNS = ("reasoning_content", "thinking")
-HIDDEN_REASONING = "hidden_reasoning"  # set where a tool neither kept nor counted the reasoning
 
 
 def find_prices(rows: pd.DataFrame, prices: Prices | None) -> dict[str, Price]:
     """Return the prices that `prices` gives, and list prices for models that reported no cost."""
-    known = rows.reindex(columns=["score", "cost", *TOKENS]).notna().groupby(rows["model"]).any()
+    is_filled = rows.reindex(columns=["score", "cost", *TOKEN_COLUMNS]).notna()
+    known = is_filled.groupby(rows["model"]).any()
     given = _by_model(prices, list(map(str, known.index)))
     found, unpriced = {}, []
     for name, has in known.iterrows():
-        model, has_tokens = str(name), bool(has[TOKENS].any())
+        model, has_tokens = str(name), bool(has[TOKEN_COLUMNS].any())
         if model in given:
             found[model] = read_price(given[model], model, has_tokens=has_tokens)
         elif has["cost"]:
@@ -61,7 +64,7 @@ def with_costs(rows: pd.DataFrame, prices: Mapping[str, Price]) -> pd.DataFrame:
 
 
 def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
-    """One sentence for each way in which costs were estimated, and for another currency."""
+    """Return a sentence for each way in which costs were estimated, and for a foreign currency."""
     if "cost_source" not in rows:
         return ()
     counts = rows.groupby(["cost_source", "model"]).size().unstack(fill_value=0)
@@ -72,9 +75,8 @@ def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
                 str(model) if n == totals[model] else f"{model} ({n:,} of {totals[model]:,})"
                 for model, n in count[count > 0].items()
             )
-            notes.append(
-                f"Costs are {source}{'' if count.to_dict() == totals else f' for {models}'}."
-            )
+            scope = "" if count.to_dict() == totals else f" for {models}"
+            notes.append(f"Costs are {source}{scope}.")
     if CURRENCY in rows:
         name = rows[CURRENCY].iloc[0]
         notes.append(f"Costs are in {name} and are not converted, so read every $ as {name}.")
@@ -82,19 +84,20 @@ def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _in_one_currency(rows: pd.DataFrame, currency: "pd.Series[str]") -> pd.DataFrame:
-    """The rows, with a column that names their currency unless it is USD."""
-    users = rows["model"].groupby(currency).first()
-    if len(users) > 1:
-        uses = " and ".join(f"{name} for {model!r}" for name, model in users.items())
+    """Return the rows with a column for their currency unless it is USD. Raise if they mix two."""
+    model_by_currency = rows["model"].groupby(currency).first()
+    if len(model_by_currency) > 1:
+        uses = " and ".join(f"{name} for {model!r}" for name, model in model_by_currency.items())
         raise RouterlabError(
             f"Costs are in {uses}. Convert them to one currency, or give prices= for the models "
             "that are not in USD. Prices are always in USD."
         )
-    name = next(iter(users.index), "USD")
+    name = next(iter(model_by_currency.index), "USD")
     return rows if name == "USD" else rows.assign(**{CURRENCY: name})
 
 
 def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
+    """Return the argument `prices` as a mapping, after checking the models that it names."""
     if prices == "list":
         return dict.fromkeys(models, "list")
     if not isinstance(prices, Mapping | None):
@@ -107,22 +110,19 @@ def _by_model(prices: Prices | None, models: list[str]) -> Mapping[str, object]:
 
 
 def _estimate(model: str, rows: pd.DataFrame, price: Price) -> tuple[Any, Any]:
-    """Each row's cost and its source. Tokens that were not counted follow from the texts."""
-    sent, received, total, *cached = (c for _, c in rows.reindex(columns=TOKENS).items())
-    if price.output and (rows.get(HIDDEN_REASONING, total[:0]).notna() & received.isna()).any():
+    """Return each of one model's rows' cost at a price, and how that cost was worked out."""
+    counts = rows.reindex(columns=TOKEN_COLUMNS)
+    sent, received, total, *cached = (counts[column] for column in TOKEN_COLUMNS)
+    has_hidden_reasoning = rows.reindex(columns=[HIDDEN_REASONING])[HIDDEN_REASONING].notna()
+    if price.output and (has_hidden_reasoning & received.isna()).any():
         raise RouterlabError(
             f"{model!r} reasons before it answers, and its thinking was stripped from the results "
             "and not counted, so a price by the token would miss most of its cost. Divide the "
             "run's bill by its number of calls, and give that price as {'call': USD}."
         )
-    guessed = (sent.isna() | received.isna()) & price.is_by_token
-    if guessed.any():
-        asked, replied, *thought = (
-            texts.astype("str").map(estimate_tokens, na_action="ignore").astype(float)
-            for _, texts in rows.reindex(columns=["input", "reply", *REASONING_COLUMNS]).items()
-        )
-        asked = pd.to_numeric(rows.get(ESTIMATED_INPUT, asked), errors="coerce").fillna(asked)
-        replied += sum(tokens.fillna(0) for tokens in thought)
+    is_guessed = (sent.isna() | received.isna()) & price.is_by_token
+    if is_guessed.any():
+        asked, replied = _tokens_from_lengths(rows)
         # A total may include a system prompt that the results do not hold.
         received = received.fillna(replied.clip(upper=total)).fillna((total - asked).clip(lower=0))
         sent = sent.fillna(total - received).fillna(asked)
@@ -135,6 +135,16 @@ def _estimate(model: str, rows: pd.DataFrame, price: Price) -> tuple[Any, Any]:
             "Name them with columns={'input_tokens': ..., 'output_tokens': ...}, or give its "
             "price as {'call': USD}."
         )
-    return cost, np.where(
-        guessed, *(price.describe_estimate(from_lengths=g) for g in (True, False))
+    from_lengths = price.describe_estimate(from_lengths=True)
+    from_counts = price.describe_estimate(from_lengths=False)
+    return cost, np.where(is_guessed, from_lengths, from_counts)
+
+
+def _tokens_from_lengths(rows: pd.DataFrame) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    """Return each row's input and output tokens, as estimated from its texts."""
+    asked, replied, *reasoned = (
+        texts.astype("str").map(estimate_tokens, na_action="ignore").astype(float)
+        for _, texts in rows.reindex(columns=["input", "reply", *REASONING_COLUMNS]).items()
     )
+    whole_request = pd.to_numeric(rows.get(ESTIMATED_INPUT, asked), errors="coerce")
+    return whole_request.fillna(asked), replied + sum(tokens.fillna(0) for tokens in reasoned)
