@@ -3,7 +3,7 @@
 import pytest
 
 import routerlab as rl
-from routerlab.__main__ import load, parser
+from routerlab.__main__ import load, make_parser
 from tests.experiment.checks import costs, scores
 from tests.samples import two_topics
 
@@ -20,12 +20,12 @@ def test_a_message_names_the_flag_and_the_flags_settle_it(tmp_path):
         ("--prices MODEL=", "--prices small=1,100 --prices large=0.5/call"),
     ]:
         with pytest.raises(rl.RouterlabError, match=f"On the command line: {named}"):
-            load(parser().parse_args(given))
+            load(make_parser().parse_args(given))
         given += flags.split()
-    loaded = load(parser().parse_args(given))
+    loaded = load(make_parser().parse_args(given))
     assert scores(loaded) == {"small": 0.5, "large": 1}
     assert costs(loaded) == pytest.approx({"small": 0.002, "large": 0.5})
 
 
 def test_a_price_may_have_an_exponent():
-    assert parser().parse_args(["a.csv", "--prices", "s=1e-3"]).prices == [("s", 0.001)]
+    assert make_parser().parse_args(["a.csv", "--prices", "s=1e-3"]).prices == [("s", 0.001)]
