@@ -27,6 +27,7 @@ def load(changes, rows=ROWS, **options):
         {"reply": "", "cost": 0},
         {"score": "Error: timeout"},
         {"finish_reason": "error"},
+        {"Errors": "timeout"},
         {"response": {"error": {"code": 500}}},
         {"response": {"status_code": 429}},
     ],
@@ -44,6 +45,8 @@ def test_a_failed_call_is_missing(changes):
         {"reply": "Error handling matters."},
         {"reply": "Error code: 429 means too many requests", "output_tokens": 9},
         {"reply": ""},
+        {"status": "judged"},
+        {"errors": 2},
         {"judge_reason": "Error in the second step."},
     ],
 )
@@ -56,6 +59,9 @@ def test_a_wrong_answer_about_errors_is_a_wrong_answer(changes):
     "changes",
     [
         {"judge_error": "timed out"},
+        {"status": "Judge failed"},
+        {"status": "grader error"},
+        {"error": "judge returned invalid JSON"},
         {"metadata": {"graderError": True}},
         {"judge_status": "rate_limited"},
         {"judgment": "$ERROR$"},

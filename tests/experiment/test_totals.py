@@ -11,6 +11,7 @@ LONG = two_topics(10).drop(columns="id")
 EXPECTED = rl.load_experiment(LONG)
 LABELS = ["Total", "Overall", "AVERAGE:", "Total, {}", "Average ({})", "Mean score (n=10)"]
 LABELS += ["Subtotal", "All questions", "Average of 10 prompts", "Std. dev.", "Gesamt", "合计"]
+LABELS += ["Pass rate", "Total spend", "Accuracy %", "% correct", "Cost per prompt"]
 
 
 def with_totals(label):
@@ -55,6 +56,14 @@ def test_a_label_in_any_column_above_or_below(row, order):
     assert_same(rl.load_experiment(frame), EXPECTED)
 
 
+@pytest.mark.parametrize("cost", ["sum", "mean"])
+def test_a_total_under_any_label_is_known_by_its_numbers(cost):
+    totals = LONG.groupby("model", as_index=False).agg({"score": "mean", "cost": cost})
+    loaded = rl.load_experiment(pd.concat([LONG, totals.assign(input="Yhteensä")]))
+    assert_same(loaded, EXPECTED)
+    assert loaded.notes == ("The row 'Yhteensä' sums up the others, and is not read.",)
+
+
 def test_a_wide_table_with_a_row_and_a_column_of_averages():
     wide = LONG.pivot(index="input", columns="model", values="score")
     wide["average"] = wide.mean(axis="columns")
@@ -65,7 +74,15 @@ def test_a_wide_table_with_a_row_and_a_column_of_averages():
 
 @pytest.mark.parametrize(
     "prompt",
-    ["Average of 3 and 5?", "Average of 3 and 5", "Total cost?", "Sum 2 and 2", "Summarize"],
+    [
+        "Average of 3 and 5?",
+        "Average of 3 and 5",
+        "Total cost?",
+        "Sum 2 and 2",
+        "Summarize",
+        "Rate this",
+        "15% of 80",
+    ],
 )
 def test_a_last_prompt_that_only_starts_like_a_total_is_an_input(prompt):
     frame = table([*texts(8), prompt], [[0, 1]] * 9, [1, 2]).drop(columns="id")

@@ -12,6 +12,7 @@ from routerlab.experiment.loading.matching.inputs import match_inputs
 from routerlab.experiment.loading.matching.models import choose_models
 from routerlab.experiment.loading.matching.variants import Variant, choose_variant
 from routerlab.experiment.loading.parsing.parse import ParseOptions, parse_tables
+from routerlab.experiment.loading.parsing.summary_rows import drop_summary_rows
 from routerlab.experiment.loading.readers import promptfoo
 from routerlab.experiment.loading.readers.contract import ReadOptions
 from routerlab.experiment.loading.readers.sources import Source, read_tables
@@ -75,6 +76,7 @@ def load_experiment(
     priced = list(prices) if isinstance(prices, Mapping) else []
     options = ParseOptions(columns, models, priced, decimal, scale)
     rows, input_column, unread = parse_tables(tables, options)
+    rows, summary_notes = drop_summary_rows(rows)
 
     # 3. matching/: keep the chosen models and variant, and give each input one id.
     rows = choose_models(rows, models, unread)
@@ -83,7 +85,8 @@ def load_experiment(
 
     # 4. Work out costs, deal with failures and repeats, and arrange the grid.
     reader_notes = dict.fromkeys(note for table in tables for note in table.notes)
-    experiment = build_experiment(rows, (*reader_notes, *stop_notes(rows)), prices, errors)
+    notes = (*reader_notes, *summary_notes, *stop_notes(rows))
+    experiment = build_experiment(rows, notes, prices, errors)
     del tables, rows
     pyarrow.default_memory_pool().release_unused()  # or Arrow keeps copies of every text
     return experiment

@@ -27,6 +27,8 @@ STOP_STATUSES = {"refused": "refusal", "blocked": "filtered", "truncated": "leng
 STATUS_COLUMN = re.compile("(http)?status(code)?")
 REFUSAL_COLUMN = re.compile("(is)?refus(al|ed)")
 GRADER = "(judge|grader|grading|eval|evaluator|scorer|scoring)"
+# What a cell for errors in general holds when it was the grader that failed.
+GRADER_AT_FAULT = r"(llm.)?(judge|grader|grading|evaluator|scorer|scoring)(\b|_).*"
 GRADER_STATUS_COLUMN = re.compile(f"{GRADER}status")
 GRADER_TEXT_COLUMN = re.compile(
     f"{GRADER}(reason(ing)?|explanation|rationale|output|response|comment|feedback)"
@@ -63,8 +65,13 @@ def read_call_status(
         _error_replies(measured),
         _empty_calls(measured, models).where(stop_reason.isna()),
     )
+    statuses = [_failed_grader_status(frame[c]) for c in _columns_named(frame, STATUS_COLUMN)]
+    blames_grader = _matching(error, GRADER_AT_FAULT)
+    error = error.mask(blames_grader.notna())
     grader_error = _first_finding(
         frame,
+        blames_grader,
+        *statuses,
         _error_column(table, column_of, "grader_error"),
         _matching(frame[column_of["score"]], GRADER_FAILED),
         _no_grades(frame[column_of["score"]], measured["score"]),
@@ -116,6 +123,8 @@ def _error_column(table: Table, column_of: Mapping[str, str], role: str) -> "pd.
     if role not in column_of:
         return _first_finding(table.frame)
     words = _reported_texts(table.frame[column_of[role]])
+    if normalise_name(column_of[role]) == "errors":  # a number there counts an answer's mistakes
+        return words.mask(words.str.fullmatch("[0-9]{1,2}([.,][0-9]+)?"))
     table.refuse_cells(
         table.frame[column_of[role]],
         words.str.fullmatch(r"-?[0-9]*[.,][0-9]+"),
@@ -137,6 +146,11 @@ def _failed_status(cells: pd.Series, measured: pd.DataFrame, models: pd.Series) 
     if status.str.fullmatch("pass(ed)?").any():
         failed &= answered.groupby(models).transform("any")
     return words.where(failed | status.str.fullmatch(FAILED_STATUS))
+
+
+def _failed_grader_status(cells: pd.Series) -> "pd.Series[str]":
+    """Return the statuses such as "Judge failed", which say that a reply has no grade."""
+    return _matching(cells, f"{GRADER_AT_FAULT}(fail|error|timed?.?out|invalid).*")
 
 
 def _no_grades(cells: pd.Series, scores: pd.Series) -> "pd.Series[str]":

@@ -15,11 +15,15 @@ TOTALS = (
     "|gesamt|summe|mittelwert|durchschnitt|moyenne|somme|promedio|suma|média|totale|totaal"
     "|gemiddelde|итого|среднее|合计|总计|平均值?|合計"
 )
-STATISTICS = f"{TOTALS}|all|median|std|stdev|stddev|deviation|min|minimum|max|maximum|count"
+STATISTICS = (
+    f"{TOTALS}|all|median|std|stdev|stddev|deviation|min|minimum|max|maximum|count"
+    "|rate|accuracy|percent(?:age)?|per"
+)
 # Beside these, a label may hold the names of the table's columns, models and tasks.
 FILLER_WORDS = (
-    "grand|sub|of|for|per|by|across|over|the|and|weighted|macro|micro|standard|dev|n|usd|rate"
-    "|(score|cost|model|input|question|prompt|task|row|result|test|run|sample|item)s?|accuracy"
+    "grand|sub|of|for|by|across|over|the|and|weighted|macro|micro|standard|dev|n|usd"
+    "|(score|cost|model|input|question|prompt|task|row|result|test|run|sample|item)s?|call|request"
+    "|pass(ed)?|success|win|error|fail(ure)?|correct|spend|spent|price"
 )
 MAX_LABEL_LENGTH = 120
 LABEL_ROLES = ("input", "id", "model")
@@ -80,7 +84,7 @@ def _texts(cells: pd.Series) -> "pd.Series[str]":
 def _total_labels(texts: "pd.Series[str]", table: Table, by_role: dict[str, list[str]]) -> set[str]:
     """Return the texts that name a statistic, and otherwise only things in this table."""
     short = texts[texts.str.len() <= MAX_LABEL_LENGTH].drop_duplicates()
-    short = short[short.str.lower().str.contains(STATISTICS)]
+    short = short[short.str.lower().str.contains(f"{STATISTICS}|%")]
     if short.empty:
         return set()
     names = [*table.columns, table.name or ""]
@@ -90,6 +94,7 @@ def _total_labels(texts: "pd.Series[str]", table: Table, by_role: dict[str, list
 
     def is_label(text: str) -> bool:
         words = _words(re.sub(r"(?i)\(?n ?= ?\d+\)?|\d+ (?=[a-z]+s\b)", " ", text))
+        words += ["percent"] if "%" in text else []
         rest = [word for word in words if not re.fullmatch(STATISTICS, word)]
         is_only_known = all(word in known or re.fullmatch(FILLER_WORDS, word) for word in rest)
         return len(rest) < len(words) and is_only_known and "?" not in text

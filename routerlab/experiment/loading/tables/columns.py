@@ -38,7 +38,7 @@ USUAL_NAMES = {
     "|outputtokendetailsreasoning",
     "latency": "(latency|duration|responsetime|executiontime)(ms|s|sec|seconds)?",
     "reply": "reply|(model)?(response|output)|completion",
-    "error": "error(message|msg)?|exception",
+    "error": "error(s|message|msg)?|exception",
     "grader_error": "(judge|grader|grading|eval|evaluator|scorer|scoring)"
     "(error(message|msg)?|failed|exception)",
     "stop_reason": "(stop|finish|done)reason",
