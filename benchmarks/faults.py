@@ -24,7 +24,7 @@ from aiohttp import web
 from benchmarks.fault_providers import Providers, answer
 from routerlab.records import store
 from routerlab.records.rows import AttemptRow, RequestRow
-from routerlab.serve.routing.pins import MAX_KEYS
+from routerlab.serve.conversations.store import MAX_KEYS
 from tests.serve import replies
 from tests.serve.harness import command
 

@@ -7,13 +7,15 @@ HALF_ID = 16  # hex digits
 
 
 def digest(*parts: object) -> str:
+    """Return 32 hex digits that stand for these values, in this order."""
     texts = [*map(str, parts)]
-    joined = f"{[*map(len, texts)]}{''.join(texts)}"
+    lengths = [*map(len, texts)]  # so that ("ab", "c") differs from ("a", "bc")
+    joined = f"{lengths}{''.join(texts)}"
     return hashlib.sha256(joined.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def account(credentials: Mapping[str, str]) -> str:
-    """The same for one key, whichever header carries it."""
+    """Return a name for whoever holds these keys, whichever headers carry them, or "" for none."""
     return digest(*sorted(bare_keys(credentials))) if credentials else ""
 
 
@@ -40,5 +42,5 @@ def account_suffix(conversation: str) -> str:
 
 
 def bare_keys(credentials: Mapping[str, str]) -> set[str]:
-    """The values of some headers, without a scheme such as "Bearer"."""
+    """Return the values of some headers, without a scheme such as "Bearer"."""
     return {value.rpartition(" ")[2] for value in credentials.values()}

@@ -19,7 +19,7 @@ KEV_ROUTER_PLACES = ("kev-router.yaml", "kev-router.json", "~/.config/kev-router
 
 
 def find_config(given: str | os.PathLike[str] | None = None) -> Path | None:
-    """The file to serve. None means that kev-router's environment variables are the config."""
+    """Return the file to serve, or None if kev-router's environment variables are the config."""
     if given is None:
         named = os.environ.get("KEV_ROUTER_CONFIG")
         places = OWN_PLACES if named else OWN_PLACES + KEV_ROUTER_PLACES
@@ -37,28 +37,30 @@ def find_config(given: str | os.PathLike[str] | None = None) -> Path | None:
 
 
 def load_config(path: Path | None) -> Config:
+    """Return the config in a file, or for None the one in kev-router's environment variables."""
     if path is None:
         return kev_router_config({}, "The environment")
-    keys = read_keys(
-        path, json.loads if path.suffix == ".json" else YAML(typ="safe", pure=True).load
-    )
+    parse = json.loads if path.suffix == ".json" else YAML(typ="safe", pure=True).load
+    keys = read_keys(path, parse)
     config = Config.check(keys, path) if keys.get("format") else kev_router_config(keys, path)
-    # Paths are relative to the file, so that its folder can be moved.
+    return _with_paths_from(path.parent, config)
+
+
+def _with_paths_from(folder: Path, config: Config) -> Config:
+    """Return a config whose paths start at its file's folder, so that the folder can be moved."""
+    changes: dict[str, object] = {}
     if config.records and config.records.path:
-        place = (path.parent / config.records.path.expanduser()).absolute()
-        config = config.model_copy(
-            update={"records": config.records.model_copy(update={"path": place})}
-        )
+        records_path = (folder / config.records.path.expanduser()).absolute()
+        changes["records"] = config.records.replace(path=records_path)
     if config.router:
-        return config.model_copy(update={"router": path.parent / config.router.expanduser()})
-    if config.kev.checkpoint and (folder := path.parent / config.kev.checkpoint).is_dir():
-        kev = config.kev.model_copy(update={"checkpoint": str(folder.resolve())})
-        return config.model_copy(update={"kev": kev})
-    return config
+        changes["router"] = folder / config.router.expanduser()
+    if config.kev.checkpoint and (checkpoint := folder / config.kev.checkpoint).is_dir():
+        changes["kev"] = config.kev.replace(checkpoint=str(checkpoint.resolve()))
+    return config.replace(**changes)
 
 
 def read_keys(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
-    """The keys of a YAML or JSON file."""
+    """Return the keys of a YAML or JSON file."""
     try:
         keys = parse(path.read_bytes())
     except OSError as error:

@@ -20,7 +20,8 @@ VARIABLES = {name: f"KEV_ROUTER_TARGET_{name.upper()}" for name in CRITERIA}
 
 
 def kev_router_config(file: Mapping[str, Any], source: object) -> Config:
-    keys = {key: _expanded(value) for key, value in file.items() if value is not None}
+    """Return the config that behaves as kev-router would with these keys."""
+    keys = {key: _expand_variables(value) for key, value in file.items() if value is not None}
     routes = keys.setdefault("routes", _default_routes())
     names = [str(name) for name in routes] if isinstance(routes, Mapping) else []
     default = str(keys.pop("default_model", "fast"))
@@ -38,10 +39,16 @@ def kev_router_config(file: Mapping[str, Any], source: object) -> Config:
     if unknown:
         log.warning("%s: ignoring the unknown keys %s.", source, sorted(map(str, unknown)))
 
-    settled: dict[str, Any] = {"routes": _settled(config.routes, source)}
-    if not (config.router or config.kev.checkpoint or config.kev_url):
-        settled["kev_url"] = KEV_URL
-    return config.model_copy(update=settled)
+    _check_client_key_stays_with_one_provider(config.routes, source)
+    names_a_decider = config.router or config.kev.checkpoint or config.kev_url
+    multimodal = (name for name, route in config.routes.items() if route.multimodal)
+    return config.replace(
+        routes=_with_implied_keys(config.routes),
+        kev_url=config.kev_url if names_a_decider else KEV_URL,
+        image_route=None if config.router else next(multimodal, None),
+        # kev-router sends the latest message alone, but a stage cannot be rated without its turns.
+        kev_reads_history=any(route.primary for route in config.routes.values()),
+    )
 
 
 def _default_routes() -> dict[str, Any]:
@@ -51,35 +58,47 @@ def _default_routes() -> dict[str, Any]:
     }
 
 
-def _expanded(value: Any) -> Any:
+def _expand_variables(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _expanded(item) for key, item in value.items()}
+        return {key: _expand_variables(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expanded(item) for item in value]
+        return [_expand_variables(item) for item in value]
     return os.path.expandvars(value) if isinstance(value, str) else value
 
 
-def _settled(routes: dict[str, Route], source: object) -> dict[str, Route]:
-    """What a route's silence means there: it is offered to kev and gets the client's key, and
-    it leaves images to any route that is marked multimodal."""
+def _with_implied_keys(routes: dict[str, Route]) -> dict[str, Route]:
+    """Return the routes with what kev-router assumes of a key that is left out."""
     reserves = {name for route in routes.values() for name in (*route.relay, route.primary)}
-    sighted = any(route.multimodal for route in routes.values())
-    settled, origins, open_question = {}, set(), []
+    has_multimodal_route = any(route.multimodal for route in routes.values())
+    completed = {}
     for name, route in routes.items():
-        silent = not {"api_key_env", "pass_client_key"} & route.model_fields_set
-        implied: dict[str, object] = {"pass_client_key": True} if silent else {}
+        implied: dict[str, object] = {}
+        if not _says_whose_key(route):
+            implied["pass_client_key"] = True
         if route.criteria is None and name not in reserves:
-            implied["criteria"] = ""
-        if sighted and route.multimodal is None:
+            implied["criteria"] = ""  # so that it is offered to kev
+        if has_multimodal_route and route.multimodal is None:
             implied["multimodal"] = False
-        settled[name] = route.model_copy(update=implied)
-        if route.url and route.remote and settled[name].pass_client_key and not route.api_key_env:
+        completed[name] = route.replace(**implied)
+    return completed
+
+
+def _check_client_key_stays_with_one_provider(routes: dict[str, Route], source: object) -> None:
+    """Raise if, without the file saying so, several providers would get each client's key."""
+    origins, by_default = set(), []
+    for name, route in routes.items():
+        gets_client_key = route.pass_client_key or not _says_whose_key(route)
+        if route.url and route.remote and gets_client_key and not route.api_key_env:
             origins.add(str(route.url.origin()))
-            open_question += [name] if silent else []
-    if len(origins) > 1 and open_question:
+            if not _says_whose_key(route):
+                by_default.append(name)
+    if len(origins) > 1 and by_default:
         raise RouterlabError(
             f"{source} would send each client's key to several providers: "
             f"{', '.join(sorted(origins))}. In a config file, give each of the routes "
-            f"{open_question} its own api_key_env, or pass_client_key: true or false."
+            f"{by_default} its own api_key_env, or pass_client_key: true or false."
         )
-    return settled
+
+
+def _says_whose_key(route: Route) -> bool:
+    return bool({"api_key_env", "pass_client_key"} & route.model_fields_set)

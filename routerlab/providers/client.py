@@ -21,6 +21,8 @@ MAX_ERROR_LENGTH = 500
 
 
 class CallResult(NamedTuple):
+    """How one call to a model ended."""
+
     reply: Reply  # its `error` is set if the call failed, and holds no secret
     seconds: float
     status: int | None = None  # None if no response came
@@ -48,8 +50,8 @@ class Client:
         content = json.dumps(self._model.adapt_body(body, self._protocol)).encode()
         for retry in range(RETRIES):
             result = self._call_once(content)
-            may_pass = is_worth_retrying(result.status, result.failure)
-            if not (may_pass and wait_to_retry(retry, result.retry_after, stopping)):
+            is_transient = is_worth_retrying(result.status, result.failure)
+            if not (is_transient and wait_to_retry(retry, result.retry_after, stopping)):
                 return result
         return self._call_once(content)
 
@@ -85,7 +87,7 @@ class Client:
         return response
 
     def _redact(self, words: str) -> str:
-        """Some providers quote the key that they refused."""
+        """Return an error without secrets, as some providers quote a key that they refuse."""
         for secret in filter(None, (self._model.key, *self._model.secrets)):
             words = words.replace(secret, "***")
         return valid_unicode(words[:MAX_ERROR_LENGTH])

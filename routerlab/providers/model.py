@@ -16,7 +16,7 @@ from routerlab.errors import RouterlabError
 from routerlab.providers.addresses import BaseUrls
 from routerlab.providers.params import Params, fit_thinking_budget
 from routerlab.providers.prices import Price, read_price
-from routerlab.providers.settings import Settings, Variable
+from routerlab.providers.settings import Settings, Variable, read_variable
 from routerlab.urls import is_remote, shown, web_url
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.request import OUTPUT_LIMITS, output_limit
@@ -110,33 +110,49 @@ class Model(Settings):
     multimodal: bool | None = None
     tools: bool | None = None
 
+    _url: URL | None
+    _key: str
+    _header_variables: dict[str, str]
+
+    def model_post_init(self, context: object) -> None:
+        """Read the environment, once. The properties below depend on nothing else outside."""
+        self._url = self.target.resolve()
+        self._key = read_variable(self.api_key_env)
+        names = VARIABLE.findall(" ".join(self.headers.values()))
+        self._header_variables = {name: read_variable(name) for name in names}
+
+    # Every request reads these, and a cached property is quicker than a private attribute.
+
     @cached_property
     def url(self) -> URL | None:
-        """None while the variable that should hold it does not."""
-        return self.target.resolve()
+        """The base URL, or None if the variable that should hold it did not."""
+        return self._url
+
+    @cached_property
+    def key(self) -> str:
+        """The API key, or "" if there is none."""
+        return self._key
+
+    @cached_property
+    def header_variables(self) -> dict[str, str]:
+        """Each environment variable that the headers name, with its value or ""."""
+        return self._header_variables
 
     @cached_property
     def base_urls(self) -> BaseUrls:
+        """The forms of the base URL that calls are to try."""
         assert self.url is not None
         return BaseUrls(self.url)
 
     @cached_property
     def shown_url(self) -> str | None:
+        """The base URL without credentials or query."""
         return shown(self.url) if self.url else None
 
     @cached_property
     def remote(self) -> bool:
+        """Whether calls leave this machine."""
         return self.url is not None and is_remote(self.url)
-
-    @cached_property
-    def key(self) -> str:
-        return os.environ.get(self.api_key_env or "", "").strip()
-
-    @cached_property
-    def header_variables(self) -> dict[str, str]:
-        """Each environment variable that the headers name, with its value or ""."""
-        names = VARIABLE.findall(" ".join(self.headers.values()))
-        return {name: os.environ.get(name, "").strip() for name in names}
 
     @cached_property
     def extra_headers(self) -> dict[str, str]:
@@ -184,6 +200,7 @@ class Model(Settings):
         return {key: fields[key] for key in fields if key not in OUTPUT_LIMITS} | {name: limit}
 
     def _login(self) -> str:
+        """Return the URL's user and password as basic authentication sends them, or ""."""
         if not (self.url and (self.url.user or self.url.password)):
             return ""
         login = f"{self.url.user or ''}:{self.url.password or ''}"

@@ -10,6 +10,8 @@ MIN_THINKING_BUDGET = 1024  # providers refuse a smaller one
 
 
 class Params(Settings):
+    """The fields to remove from each request, to rename, and to keep under a limit."""
+
     drop: tuple[str, ...] = ()
     rename: dict[str, str] = Field(default_factory=dict)
     cap: dict[str, int | float] = Field(default_factory=dict)
@@ -21,12 +23,14 @@ class Params(Settings):
         changed = {}
         for key, value in body.items():
             name = self.rename.get(key, key)
-            if key in self.drop or (name != key and body.get(name) is not None):
+            is_name_taken = name != key and body.get(name) is not None
+            if key in self.drop or is_name_taken:
                 continue
             # A cap on the output holds under each of its names.
             names = OUTPUT_LIMITS if key in OUTPUT_LIMITS else (key, name)
             if isinstance(value, int | float):
-                value = min([value, *(self.cap[each] for each in names if each in self.cap)])
+                caps = [self.cap[each] for each in names if each in self.cap]
+                value = min([value, *caps])
             if value is not None or name not in changed:
                 changed[name] = value
         return changed

@@ -61,12 +61,15 @@ class Tier(Rates):
 
 
 class Price(Rates):
+    """All that a model charges: its rates, any tiers for long inputs, and a fee per call."""
+
     call: Amount = 0  # USD for each call, on top of its tokens
     tiers: tuple[Tier, ...] = ()
     is_listed: bool = Field(default=False, exclude=True)  # looked up, and not given by the user
 
     @property
     def is_by_token(self) -> bool:
+        """Whether the cost of a call depends on its tokens."""
         return bool(self.input or self.output or self.cache_read or self.cache_write or self.tiers)
 
     def cost(

@@ -1,5 +1,6 @@
 """What all checked settings share: they are frozen, and their errors never quote a secret."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -41,6 +42,12 @@ class Settings(pydantic.BaseModel):
             faults = "".join(f"\n  {explain(fault)}" for fault in error.errors())
             raise RouterlabError(f"{source} cannot be used. Correct this:{faults}") from None
 
+    def replace(self, **changes: Any) -> Self:
+        """Return new settings with some values changed. The new values are not checked."""
+        # `model_copy` would keep what was worked out from the old values.
+        values = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_construct(self.model_fields_set | set(changes), **values | changes)
+
     @pydantic.model_validator(mode="before")
     @classmethod
     def _refuse_secrets(cls, keys: Any) -> Any:
@@ -52,6 +59,11 @@ class Settings(pydantic.BaseModel):
                 "name that in api_key_env or auth_token_env"
             )
         return {key: value for key, value in keys.items() if value is not None}
+
+
+def read_variable(name: str | None) -> str:
+    """Return the value of an environment variable without spaces around it, or "" if unset."""
+    return os.environ.get(name or "", "").strip()
 
 
 def explain(fault: Mapping[str, Any], page: str = "docs/config.md") -> str:

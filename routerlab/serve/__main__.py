@@ -5,7 +5,7 @@ import contextlib
 import sys
 
 from routerlab.errors import RouterlabError
-from routerlab.serve.command import serve
+from routerlab.serve.process.command import serve
 
 
 def main() -> None:

@@ -11,19 +11,14 @@ from routerlab.errors import RouterlabError
 from routerlab.export.routes import Endpoints, check_endpoints, config_keys, with_known_endpoints
 from routerlab.routers.base import Router
 from routerlab.serve.app import create_app
-from routerlab.serve.endpoint import Endpoint
+from routerlab.serve.deciders.decider import Decider
+from routerlab.serve.deciders.trained_router import router_backend
 from routerlab.serve.http.access import Access
 from routerlab.serve.http.budget import default_body_memory
-from routerlab.serve.reload import Revisions
-from routerlab.serve.routing.advisers import router_adviser
-from routerlab.serve.routing.decider import Decider
-from routerlab.serve.server import (
-    base_url,
-    describe_records,
-    describe_routes,
-    listen,
-    server_config,
-)
+from routerlab.serve.process.banner import describe_records, describe_routes
+from routerlab.serve.process.listening import base_url, listen, server_config
+from routerlab.serve.revisions import Revisions
+from routerlab.serve.services import Services
 
 HOST = "127.0.0.1"
 GRACE_S = 5
@@ -38,7 +33,7 @@ class Server:
         decider.loaded.wait()
         self._config = config
         revisions = Revisions(config, decider, file)
-        app = create_app(Endpoint(revisions, default_body_memory()), Access(config, HOST))
+        app = create_app(Services(revisions, default_body_memory()), Access(config, HOST))
         self._server = uvicorn.Server(server_config(lambda: app))
         self._server.config.timeout_graceful_shutdown = GRACE_S
         listener = listen(HOST, port)
@@ -82,7 +77,7 @@ def serve_in_background(
     completed = with_known_endpoints(router, given, for_file=False)
     keys = config_keys(router, completed, {}) | {"records": False} | settings
     config = Config.check(keys | {"router": Path()}, "This endpoint")  # the router is in no folder
-    decider = Decider(config, lambda config: router_adviser(router, config))
+    decider = Decider(config, lambda config: router_backend(router, config))
     decider.loaded.wait()
     if problem := decider.health()["problem"]:
         raise RouterlabError(f"The router cannot be served. {problem}")

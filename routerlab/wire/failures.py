@@ -13,6 +13,8 @@ MAX_ERROR_BYTES = 2**16  # beyond this, an error only quotes the request
 
 
 class Failure(Enum):
+    """The cause of a failed call, which decides whether to retry, relay or give up."""
+
     BAD_REQUEST = auto()
     TOO_LARGE = auto()  # for the context window, or for the account's limits
     FLAGGED = auto()  # by moderation

@@ -2,7 +2,7 @@
 
 from routerlab.wire.failures import read_error
 from routerlab.wire.protocol import Protocol, model_name
-from routerlab.wire.reply_start import SPEAKING_EVENTS, ReplyStart, read_event_parts
+from routerlab.wire.reply_start import EVENTS_WITH_CONTENT, ReplyStart, read_event_parts
 from routerlab.wire.streams import read_event, split_events
 from routerlab.wire.usage import Usage, read_usage
 from routerlab.wire.values import Json, dig, objects, parse_object
@@ -26,13 +26,13 @@ class ReplyObserver:
         self.start = ReplyStart()
         self.has_begun = False  # some of the answer has come, and before any error
         self.has_ended = False  # its last event has come
-        self._answers_open = answers
+        self._unfinished_answers = answers
         self._reported_usage: Json = {}
 
     @property
     def is_complete(self) -> bool:
         """Whether a stream may end here."""
-        return self.has_ended or (self._answers_open <= 0 and not self.error)
+        return self.has_ended or (self._unfinished_answers <= 0 and not self.error)
 
     def take_handles(self) -> list[str]:
         """Return the handles that have come since the last call."""
@@ -42,7 +42,7 @@ class ReplyObserver:
     def read_body(self, body: bytes) -> None:
         """Take in a reply that was not streamed."""
         data = parse_object(body)
-        self._note(data)
+        self._read_metadata(data)
         self.start.add(self.protocol.read_output(data)[0])
         if body.lstrip().startswith(b"<") or not data.get("choices", True):
             self.error = self.error or "the reply holds no answer"
@@ -55,7 +55,7 @@ class ReplyObserver:
                     self._read_event(event)
 
     def _is_worth_reading(self, events: bytes) -> bool:
-        if not self.has_begun or (not self.start.is_full and SPEAKING_EVENTS.search(events)):
+        if not self.has_begun or (not self.start.is_full and EVENTS_WITH_CONTENT.search(events)):
             return True
         return bool(self.protocol.notable.search(events)) or DONE in events
 
@@ -64,7 +64,7 @@ class ReplyObserver:
         if text is None:
             return
         data = parse_object(text)
-        self._note(data)
+        self._read_metadata(data)
         self.start.add(read_event_parts(data))
         if name == b"error":
             self.error = self.error or read_error(text) or "an error"
@@ -74,9 +74,9 @@ class ReplyObserver:
         if signal == "last" or (self.protocol.name == "chat" and text.strip() == DONE):
             self.has_ended = True
         elif signal == "answered":
-            self._answers_open -= 1
+            self._unfinished_answers -= 1
 
-    def _note(self, data: Json) -> None:
+    def _read_metadata(self, data: Json) -> None:
         self.error = self.error or self.protocol.error_in(data)
         self.handles += self.protocol.handles_in_reply(data)
         # Groq and Moonshot put a stream's usage in places of their own.
@@ -89,5 +89,5 @@ class ReplyObserver:
 
 
 def _merge_usage(earlier: Json, later: Json) -> Json:
-    """Counts are running totals, and a later event may give 0 for one that it does not know."""
+    """Return the later counts, but keep an earlier one where the later event gives 0 or none."""
     return later | {name: count for name, count in earlier.items() if not later.get(name)}

@@ -34,10 +34,12 @@ NOT_OPTIONS = {
 
 
 class Protocol(ABC):
+    """One API for calling a model: how its requests, replies and streams are read."""
+
     name: ClassVar[str]
     path: ClassVar[str]  # below the base URL
     output_limit_field: ClassVar[str]
-    notable: ClassVar[re.Pattern[bytes]]  # once an answer has begun, other events are not parsed
+    notable: ClassVar[re.Pattern[bytes]]  # finds the events worth parsing once an answer has begun
 
     # Requests
 

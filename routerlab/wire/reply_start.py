@@ -8,9 +8,11 @@ from routerlab.wire.parts import Part, ToolCall
 from routerlab.wire.values import Json, first_text, objects
 
 MAX_CHARACTERS = 200
-MAX_READ = 4000  # characters of one part, in which to find that many visible ones
+MAX_SCANNED = 4000  # characters of one part, in which to find that many visible ones
 # Only such events can add to a start. Reasoning, which may come first and be long, cannot.
-SPEAKING_EVENTS = re.compile(rb'"content": ?(?:"[^"]|\[)|"text|output_text|refusal\.|tool_|_call')
+EVENTS_WITH_CONTENT = re.compile(
+    rb'"content": ?(?:"[^"]|\[)|"text|output_text|refusal\.|tool_|_call'
+)
 
 
 class ReplyStart:
@@ -31,7 +33,7 @@ class ReplyStart:
             if isinstance(part, ToolCall):
                 self.text, self.is_full = f"{self.text} {part.id}", True
             elif isinstance(part, str):
-                visible = "".join(part[:MAX_READ].split())
+                visible = "".join(part[:MAX_SCANNED].split())
                 self.text = (self.text + visible)[:MAX_CHARACTERS]
                 self.is_full = len(self.text) == MAX_CHARACTERS
 

@@ -12,7 +12,7 @@ _FIELD = re.compile(rb"(?:^|[\r\n])(event|data): ?([^\r\n]*)")
 
 
 async def whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """The same bytes as soon as they arrive, but cut only between events.
+    """Yield the same bytes as soon as they arrive, but cut only between events.
 
     An error event can then follow any of them. A last piece that is no whole event comes alone.
     """
@@ -21,10 +21,9 @@ async def whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         if not held and chunk.endswith(_BOUNDARIES):
             yield chunk
             continue
-        start = max(0, len(held) - 2)
+        start = max(0, len(held) - 2)  # a boundary may begin in the bytes already held
         held += chunk
-        found = [(held.rfind(boundary, start), len(boundary)) for boundary in _BOUNDARIES]
-        if end := max((at + length for at, length in found if at >= 0), default=0):
+        if end := _end_of_last_event(held, start):
             yield bytes(held[:end])
             del held[:end]
     if held.strip():
@@ -50,10 +49,16 @@ def is_whole(events: bytes) -> bool:
 
 
 def without_usage(events: bytes) -> bytes:
-    """Less the chunk that holds only usage, which trips clients that did not ask for one."""
+    """Return the events without one that holds only usage, which can trip a client."""
     cuts = [0, *(boundary.end() for boundary in _BOUNDARY.finditer(events)), len(events)]
     pieces = (events[start:end] for start, end in pairwise(cuts))
     return b"".join(piece for piece in pieces if not _is_usage_alone(piece))
+
+
+def _end_of_last_event(held: bytearray, start: int) -> int:
+    """Return the index after the last boundary between events from `start` on, or 0 if none."""
+    found = [(held.rfind(boundary, start), len(boundary)) for boundary in _BOUNDARIES]
+    return max((at + length for at, length in found if at >= 0), default=0)
 
 
 def _is_usage_alone(event: bytes) -> bool:

@@ -85,6 +85,27 @@ def test_the_clients_key_is_not_spread_over_providers(load):
         assert [route.pass_client_key for route in load(settled).routes.values()] == [1, 0, 1]
 
 
+def test_a_loaded_config_does_not_read_the_environment_or_the_disk(load, tmp_path, monkeypatch):
+    def set_everything(value):
+        monkeypatch.setenv("THERE", f"http://{value}.example")
+        monkeypatch.setenv("STATE", f"redis://{value}.example")
+        for name in ("KEY", "HEADER", "TOKEN"):
+            monkeypatch.setenv(name, f"{value}-{name}")
+        (tmp_path / "trained" / "router.json").write_text(value)
+
+    (tmp_path / "trained").mkdir()
+    route = {"target": "$THERE", "api_key_env": "KEY", "headers": {"x-gate": "$HEADER"}}
+    keys = {"format": 1, "default_route": "a", "routes": {"a": route}, "router": "trained"}
+    keys |= {"auth_token_env": "TOKEN", "state_url": "$STATE"}
+    set_everything("first")
+    fingerprint, config = load(keys).fingerprint, load(keys)
+    set_everything("second")
+    assert config.routes["a"].url.host == "first.example"
+    assert config.state_address() == "redis://first.example"
+    assert config.secrets == {"first-KEY", "first-HEADER", "first-TOKEN"}
+    assert config.fingerprint == fingerprint != load(keys).fingerprint
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_format_1_as_windows_saves_it_has_its_own_defaults(load, encoding):
     config = load((ONE % "").replace("\n", "\r\n"), encoding)
@@ -106,6 +127,9 @@ def test_format_1_as_windows_saves_it_has_its_own_defaults(load, encoding):
         ((ONE % "").replace("format: 1", "format: 2"), "format"),
         ("routes: [a, b]", "routes"),
         ("routes: {a: {api_key: SECRET}}", "api_key"),
+        (ONE % "" + "kev_api_key_env: KEY", r"Use kev\.api_key_env"),
+        ("kev_api_key_env: KEY", r"Use kev\.api_key_env"),
+        (ONE % "" + "image_route: a", "image_route: there is no such key"),
         ("- a", "keys and values"),
     ],
 )

@@ -4,9 +4,10 @@ import pytest
 
 from routerlab.config.schema import Config
 from routerlab.serve.background import Server
-from routerlab.serve.routing.advisers import Adviser
-from routerlab.serve.routing.choices import Advice, Choice
-from routerlab.serve.routing.decider import Decider
+from routerlab.serve.deciders.backend import DeciderBackend
+from routerlab.serve.deciders.decider import Decider
+from routerlab.serve.routing.decision import Advice
+from routerlab.serve.routing.state import Choice
 from tests.serve.harness import Client, Upstream
 
 
@@ -57,11 +58,13 @@ def serve(start, small, spare, large, records):
         }
         keys = {"format": 1, "router": ".", "default_route": "large", "routes": routes} | keys
         keys.setdefault("records", records)
-        # With a URL, an adviser is not warmed up, so it sees only the test's texts.
-        adviser = Adviser(
-            lambda question: Advice((advise or by_keyword)(question.words)), 2, "http://localhost"
+        # With a URL, a backend is not warmed up, so it sees only the test's texts.
+        backend = DeciderBackend(
+            lambda words, history, rate: Advice((advise or by_keyword)(words)),
+            2,
+            "http://localhost",
         )
-        client = start(Config.check(keys, "the test"), lambda config: adviser)
+        client = start(Config.check(keys, "the test"), lambda config: backend)
         client.asked = asked
         return client
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from routerlab.serve.routing import pins
-from routerlab.serve.routing.choices import Choice
+from routerlab.serve.conversations import store
+from routerlab.serve.routing.state import Choice
 from tests.case_files import case
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD
@@ -342,7 +342,7 @@ def test_only_the_header_selects_a_route(serve):
 
 
 def test_the_memory_of_conversations_is_bounded(serve, monkeypatch):
-    monkeypatch.setattr(pins, "MAX_KEYS", 3)
+    monkeypatch.setattr(store, "MAX_KEYS", 3)
     client = serve()
     sources = [client.ask(f"Question {number}").went[1] for number in (1, 2, 3, 4, 4, 1)]
     assert sources == [*["router"] * 4, "cache", "router"]

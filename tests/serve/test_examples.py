@@ -11,8 +11,8 @@ import pytest
 
 from routerlab.config.files import load_config
 from routerlab.config.schema import Config
-from routerlab.serve.routing.decider import Decider
-from routerlab.serve.server import LEAVES, describe_decider, describe_routes
+from routerlab.serve.deciders.decider import Decider
+from routerlab.serve.process.banner import LEAVES, describe_decider, describe_routes
 from tests.serve.harness import EASY, HARD, command
 from tests.serve.replies import assistant, kev_answer, user
 

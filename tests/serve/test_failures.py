@@ -123,7 +123,7 @@ def test_an_answer_flows_as_soon_as_it_begins(serve, small, protocol):
 
 
 def test_pings_are_held_only_for_a_while(serve, small, monkeypatch):
-    monkeypatch.setattr("routerlab.serve.upstream.attempt.MAX_HOLD_S", 0.01)
+    monkeypatch.setattr("routerlab.serve.upstream.sending.MAX_HOLD_S", 0.01)
     small.streams(*[b": PROCESSING\n\n"] * 20, go := threading.Event(), *stream("chat", "hi"))
     request = replies.request("chat", EASY, stream=True)
     response = serve(small=RELAYING).open("/v1/chat/completions", request).getresponse()

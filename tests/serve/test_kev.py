@@ -11,10 +11,10 @@ import routerlab as rl
 from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.kev.questions import COMPLEXITY, route_question
-from routerlab.serve.routing.advisers import Adviser
-from routerlab.serve.routing.choices import Advice, Choice
-from routerlab.serve.routing.decide import Question
-from routerlab.serve.routing.decider import Decider
+from routerlab.serve.deciders.backend import DeciderBackend
+from routerlab.serve.deciders.decider import Decider
+from routerlab.serve.routing.decision import Advice
+from routerlab.serve.routing.state import Choice
 from tests.kev.tiny import VECTORS, tiny
 from tests.serve import replies
 from tests.serve.harness import EASY, HANG, HARD, command, wait_until
@@ -187,15 +187,15 @@ def test_an_exported_kev_router_sends_nothing_to_its_kev_at_start(tmp_path, kev,
 def test_a_decider_that_is_loading_fails_open():
     def load(config):
         loaded.wait()
-        return Adviser(lambda question: Advice(Choice("b", "router")), threads=1)
+        return DeciderBackend(lambda words, history, rate: Advice(Choice("b", "router")), threads=1)
 
     loaded, keys = threading.Event(), {"routes": {"a": {}, "b": {}}, "default_route": "a"}
     decider = Decider(Config.check(keys | {"router": "."}, "the test"), load)
-    assert asyncio.run(decider.advise(Question(EASY))).choice == Choice("a", "fail-open")
+    assert asyncio.run(decider.advise(EASY)).choice == Choice("a", "fail-open")
     assert decider.health()["state"] == "loading"
     loaded.set()
     wait_until(decider.loaded.is_set)
-    assert asyncio.run(decider.advise(Question(EASY))).choice == Choice("b", "router")
+    assert asyncio.run(decider.advise(EASY)).choice == Choice("b", "router")
     decider.close()
 
 

@@ -25,8 +25,8 @@ from routerlab.serve.http.budget import (
     LARGE_BYTES,
     MIB,
     SMALL_BYTES,
-    Budget,
     Claim,
+    MemoryBudget,
     cgroup_limits,
     default_body_memory,
 )
@@ -308,7 +308,7 @@ def test_the_estimate_is_near_the_memory_that_a_body_takes(traced, messages):
 
 
 def test_no_size_of_claim_shuts_out_a_smaller_one():
-    budget = Budget(1024 * MIB)
+    budget = MemoryBudget(1024 * MIB)
 
     def fill(size):
         count = 0
@@ -322,13 +322,13 @@ def test_no_size_of_claim_shuts_out_a_smaller_one():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_growing_claims_all_finish_and_stay_near_the_budget(seed):
-    draw, budget, peaks = random.Random(seed), Budget(8 * MIB), []
+    draw, budget, peaks = random.Random(seed), MemoryBudget(8 * MIB), []
 
     async def upload(length, is_declared):
         with Claim(budget) as claim:
             for size in range(0, length, 100_000):
                 guess = size if size <= SMALL_BYTES else 4 * MIB
-                await claim.resize(size, length if is_declared else guess, patience=20)
+                await claim.resize(size, length if is_declared else guess, max_wait=20)
                 peaks.append(budget.held)
                 await asyncio.sleep(0)
 
@@ -342,11 +342,11 @@ def test_growing_claims_all_finish_and_stay_near_the_budget(seed):
 
 def test_a_claim_that_is_cancelled_while_it_waits_holds_nothing():
     async def scenario():
-        budget = Budget(8 * MIB)
+        budget = MemoryBudget(8 * MIB)
 
         async def wait():
             with Claim(budget) as claim:
-                await claim.resize(5 * MIB, patience=60)
+                await claim.resize(5 * MIB, max_wait=60)
 
         with Claim(budget) as first:
             assert first.try_resize(5 * MIB)
@@ -385,6 +385,6 @@ def test_workers_divide_a_containers_memory(monkeypatch):
 
 @pytest.mark.skipif(not psutil.LINUX, reason="needs Linux's limits")
 def test_the_default_heeds_ulimit():
-    code = "from routerlab.serve import budget; print(budget.default_body_memory())"
+    code = "from routerlab.serve.http import budget; print(budget.default_body_memory())"
     program = ["sh", "-c", 'ulimit -v 1048576; exec "$0" -c "$1"', sys.executable, code]
     assert 100 * MIB < int(subprocess.check_output(program)) < 512 * MIB

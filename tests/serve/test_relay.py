@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from routerlab.serve.routing.choices import Choice
+from routerlab.serve.routing.state import Choice
 from routerlab.serve.upstream.cooldowns import Cooldowns, waiting_time
 from routerlab.wire.failures import Failure
 from tests.serve import replies

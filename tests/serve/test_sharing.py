@@ -16,8 +16,8 @@ import pytest
 import redis
 
 from routerlab import RouterlabError
-from routerlab.serve.routing import pins
-from routerlab.serve.routing.choices import Choice
+from routerlab.serve.conversations import store
+from routerlab.serve.routing.state import Choice
 from tests.serve import replies
 from tests.serve.crowd import Crowd
 from tests.serve.harness import EASY, HARD, command, rows, wait_until
@@ -75,7 +75,7 @@ def test_replicas_tell_apart_those_who_open_alike(serve, state, small, spare, la
 
 
 def test_the_positions_in_the_server_are_bounded(serve, state, monkeypatch):
-    monkeypatch.setattr(pins, "MAX_POSITIONS", 3)
+    monkeypatch.setattr(store, "MAX_POSITIONS", 3)
     one, other = serve(state_url=state.url), serve(state_url=state.url)
     latest = [one.ask("Hi") for _ in range(9)][-1]
     with redis.Redis.from_url(state.url) as server:
@@ -100,7 +100,7 @@ def test_conversations_stored_without_positions_go_on(serve, state):
             assert (reply.went, reply.conversation) == (went, old["conversation"])
 
 
-def test_the_shared_pin_wins_over_a_replicas_own_older_one(serve, state):
+def test_the_shared_state_wins_over_a_replicas_own_older_one(serve, state):
     one, other = serve(state_url=state.url), serve(state_url=state.url)
     session = {"x-routerlab-session": "s"}
     one.ask(EASY, headers=session)

@@ -1,7 +1,3 @@
-import doctest
-import importlib
-import pkgutil
-
 import pytest
 from hypothesis import given, settings
 
@@ -108,11 +104,3 @@ def test_any_body_can_be_read(protocol, body):
     assert len(request.digest) == 16 and request.estimated_tokens >= 0
     assert protocol.read_reply(body).answer.encode() is not None
     assert protocol.is_preamble(body) in (True, False)
-
-
-@pytest.mark.parametrize("package", ["wire", "providers", "collecting"])
-def test_the_examples_in_docstrings_hold(package):
-    parent = importlib.import_module(f"routerlab.{package}")
-    names = [found.name for found in pkgutil.iter_modules(parent.__path__, f"{parent.__name__}.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(each.attempted for each in results) and not sum(each.failed for each in results)

@@ -1,1 +1,1 @@
-"""Step 1 of a request: admitting the client and reading its body."""
+"""Talking to the client: admitting it, reading its request, and sending it the reply."""

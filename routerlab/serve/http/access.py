@@ -2,7 +2,6 @@
 
 import functools
 import hmac
-import os
 from collections.abc import Mapping
 
 from routerlab.config.schema import Config
@@ -14,8 +13,10 @@ KEY_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-proj
 
 
 class Access:
+    """Admits requests: those with the config's token, or without one, those from this machine."""
+
     def __init__(self, config: Config, host: str) -> None:
-        self._token = os.environ.get(config.auth_token_env or "", "").strip()
+        self._token = config.auth_token
         if config.auth_token_env and not self._token:
             raise RouterlabError(
                 f"Set {config.auth_token_env} to the token that clients must send."
@@ -29,11 +30,11 @@ class Access:
     def admit(self, headers: Mapping[str, str]) -> dict[str, str]:
         """Refuse a request, or return its credentials without the endpoint's own token."""
         # Any web page can make a browser post to loopback, or point its own name at it.
-        if "origin" in headers and not _local(headers["origin"]):
+        if "origin" in headers and not _is_loopback_url(headers["origin"]):
             raise Refusal(403, "Requests from web pages on other hosts are refused.")
         keys = {name: headers[name] for name in KEY_HEADERS if name in headers}
         if not self._token:
-            if not _local(f"http://{headers.get('host')}"):
+            if not _is_loopback_url(f"http://{headers.get('host')}"):
                 raise Refusal(403, "The Host header must be localhost or a loopback address.")
             return keys
         if not any(map(self._is_token, keys.values())):
@@ -41,11 +42,12 @@ class Access:
         return {name: value for name, value in keys.items() if self._token not in value}
 
     def _is_token(self, value: str) -> bool:
-        bearer = value[7:].strip() if value[:7].lower() == "bearer " else value
-        return hmac.compare_digest(bearer.encode(), self._token.encode())
+        scheme, _, rest = value.partition(" ")
+        token = rest.strip() if scheme.lower() == "bearer" and rest else value
+        return hmac.compare_digest(token.encode(), self._token.encode())
 
 
 @functools.lru_cache(64)
-def _local(text: str) -> bool:
+def _is_loopback_url(text: str) -> bool:
     url = web_url(text)
     return url is not None and is_loopback(url.host)

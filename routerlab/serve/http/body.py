@@ -13,24 +13,32 @@ from typing import NamedTuple
 
 import orjson
 import pydantic_core
-from backports import zstd
 
 from routerlab.serve.http.budget import MIB
 from routerlab.serve.http.refusal import Refusal
 from routerlab.wire.values import Json
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 MAX_BYTES = 64 * MIB
 MAX_DEPTH = 200  # the limit of pydantic's parser
 MAX_VALUES = 3_000_000  # a parser keeps every other thread waiting, however long it takes
-BYTES_A_VALUE = 32  # beyond its own size, for the messages and parts that are read from it
+OVERHEAD_PER_VALUE = 32  # beyond its own size, for the messages and parts that are read from it
 OPENERS: dict[str, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     "gzip": gzip.open,
     "zstd": zstd.open,
 }
-_read = functools.partial(pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys")
+_parse_strictly = functools.partial(
+    pydantic_core.from_json, allow_inf_nan=False, cache_strings="keys"
+)
 
 
 class Body(NamedTuple):
+    """A request's body, both as bytes and parsed."""
+
     raw: bytes  # unpacked
     fields: Json
     size: int  # the bytes of memory that it takes while it is routed and sent on
@@ -45,6 +53,7 @@ def check_encoding(header: str) -> str:
 
 
 def check_size(size: int, limit: int) -> None:
+    """Refuse a body of more than `limit` bytes."""
     if size > limit:
         remedy = "" if limit == MAX_BYTES else " A larger --body-memory would raise it."
         raise Refusal(413, f"The body is over the limit of {limit / MIB:.3g} MiB.{remedy}")
@@ -63,7 +72,10 @@ def decompress(sent: bytes, encoding: str, limit: int) -> bytes:
 
 def load(raw: bytes) -> Body:
     """Parse a body, and estimate the memory that it takes."""
-    if len(raw) > MAX_VALUES and _count_marks(raw) > MAX_VALUES and count_values(raw) > MAX_VALUES:
+    may_have_too_many = (
+        len(raw) > MAX_VALUES and _count_separators(raw) > MAX_VALUES
+    )  # quick to tell
+    if may_have_too_many and count_values(raw) > MAX_VALUES:
         raise Refusal(413, f"The body has more than {MAX_VALUES:,} JSON values. Send fewer.")
     fields = parse(raw)
     # Reading the messages and writing the body again take about as much as parsing did. Python
@@ -78,12 +90,15 @@ def count_values(raw: bytes) -> int:
     count, is_in_text = 1, False
     for start in range(0, len(plain), MIB):
         pieces = plain[start : start + MIB].split(b'"')
-        count += _count_marks(b"".join(pieces[is_in_text::2]))
-        is_in_text ^= len(pieces) % 2 == 0
+        outside_texts = pieces[1::2] if is_in_text else pieces[::2]
+        count += _count_separators(b"".join(outside_texts))
+        quotes = len(pieces) - 1
+        if quotes % 2:
+            is_in_text = not is_in_text
     return count
 
 
-def _count_marks(raw: bytes) -> int:
+def _count_separators(raw: bytes) -> int:
     """Count the characters after which a value can begin."""
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 
@@ -92,19 +107,20 @@ def _deep_size(fields: Json) -> int:
     """Add up the sizes of all values, a level at a time, which keeps the loops out of Python."""
     size, level = 0, [fields]
     while level:
-        size += sum(map(sys.getsizeof, level)) + BYTES_A_VALUE * len(level)
+        size += sum(map(sys.getsizeof, level)) + OVERHEAD_PER_VALUE * len(level)
         level = gc.get_referents(*level)
     return size
 
 
 def parse(raw: bytes) -> Json:
+    """Return the JSON object in a body, or raise a `Refusal`."""
     try:
         try:
-            body = _read(raw)
+            body = _parse_strictly(raw)
         except ValueError:
             # Half a surrogate pair is valid JSON, and clients that cut text do send it. Only the
             # standard parser takes it, and that has no limits: so first check all the rest.
-            _read(
+            _parse_strictly(
                 raw.removeprefix(codecs.BOM_UTF8)
                 .replace(rb"\ud", rb"\u0")
                 .replace(rb"\uD", rb"\u0")

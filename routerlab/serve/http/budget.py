@@ -18,7 +18,7 @@ SMALL_RESERVE, LARGE_SHARE = 1 / 8, 1 / 4  # of a budget
 MAX_WAIT_S, RETRY_AFTER_S = 15, 2
 
 
-class Budget:
+class MemoryBudget:
     """A number of bytes that requests claim and give back.
 
     A part is reserved for small claims, and large ones get only a part, so that no size of request
@@ -32,6 +32,7 @@ class Budget:
         self.waiting: dict[Claim, asyncio.Future[None]] = {}  # in order of arrival
 
     def wake_waiting(self) -> None:
+        """Give room to each waiting claim that now fits, in order of arrival."""
         for claim, turn in self.waiting.items():
             if not turn.done() and claim.try_resize(*claim.wanted):
                 turn.set_result(None)
@@ -52,7 +53,7 @@ class Budget:
 class Claim:
     """One request's share of a budget, which is given back at the end of a `with` block."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: MemoryBudget) -> None:
         self._budget = budget
         self.size = self._large_size = 0
         self.wanted = (0, 0)  # the arguments of `try_resize`, while it waits
@@ -73,16 +74,17 @@ class Claim:
         limit = budget.capacity if needed <= SMALL_BYTES else budget.largest_claim
         if budget.held - self.size + needed > limit:
             return False
-        is_large, other_large = needed > LARGE_BYTES, budget.held_by_large - self._large_size
+        is_large = needed > LARGE_BYTES
+        other_large = budget.held_by_large - self._large_size
         if is_large and other_large and other_large + needed > budget.capacity * LARGE_SHARE:
             return False
         self.hold(size, is_large=is_large)
         return True
 
-    async def resize(self, size: int, final_size: int = 0, *, patience: float) -> float:
+    async def resize(self, size: int, final_size: int = 0, *, max_wait: float) -> float:
         """Wait for `try_resize` to succeed, and return the seconds waited.
 
-        Raise a `Refusal` if it never can, or when `patience` seconds have passed.
+        Raise a `Refusal` if it never can, or when `max_wait` seconds have passed.
         """
         if self.try_resize(size, final_size):
             return 0
@@ -97,10 +99,10 @@ class Claim:
         budget.waiting[self] = turn = asyncio.get_running_loop().create_future()
         budget.end_deadlock()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(max_wait):
                 await turn
         except TimeoutError:
-            raise busy() from None
+            raise busy_refusal() from None
         finally:
             del budget.waiting[self]
         return time.monotonic() - started
@@ -119,7 +121,7 @@ class Claim:
         self.size, self._large_size = size, large_size
 
 
-def busy() -> Refusal:
+def busy_refusal() -> Refusal:
     """Return the answer for a request that has waited too long for room."""
     message = "The endpoint is busy with other requests' bodies. Try again in a moment."
     return Refusal(503, message, {"retry-after": str(RETRY_AFTER_S)})

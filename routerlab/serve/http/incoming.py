@@ -9,35 +9,37 @@ from routerlab.serve.http.access import Access
 
 
 class Incoming:
+    """An admitted request whose body is still unread. Creating one may raise a `Refusal`."""
+
     def __init__(self, scope: Scope, receive: Receive, access: Access) -> None:
         self.scope, self.receive = scope, receive
         self.query: str = scope["query_string"].decode("latin-1")
-        self.headers: Mapping[str, str] = _headers(scope)
+        self.headers: Mapping[str, str] = _read_headers(scope)
         self.keys: Mapping[str, str] = access.admit(self.headers)  # the client's credentials
 
-    async def unless_it_leaves(self, work: Awaitable[None]) -> None:
-        """Stop the work when the client hangs up, so that no provider goes on charging."""
-        task, left = asyncio.current_task(), False
+    async def run_until_disconnect(self, work: Awaitable[None]) -> None:
+        """Await the work, but cancel it if the client hangs up, so that no provider charges on."""
+        task, has_disconnected = asyncio.current_task(), False
         assert task is not None
 
         async def watch() -> None:
-            nonlocal left
+            nonlocal has_disconnected
             await self.receive()  # the body has been read, so this can only be the disconnect
-            left = True
+            has_disconnected = True
             task.cancel()
 
         watcher = asyncio.create_task(watch())
         try:
             await work
         except asyncio.CancelledError:
-            if not left or task.uncancel():
+            if not has_disconnected or task.uncancel():
                 raise
         finally:
             watcher.cancel()
 
 
-def _headers(scope: Scope) -> dict[str, str]:
-    """Decoded as aiohttp will encode them again, with the values of a repeated one joined."""
+def _read_headers(scope: Scope) -> dict[str, str]:
+    """Return the headers, decoded as aiohttp will encode them, with repeated ones joined."""
     headers: dict[str, str] = {}
     for raw_name, raw_value in scope["headers"]:
         name, value = raw_name.decode(), raw_value.decode(errors="replace")

@@ -15,9 +15,9 @@ from routerlab.serve.http.budget import (
     MAX_WAIT_S,
     MIB,
     SMALL_BYTES,
-    Budget,
     Claim,
-    busy,
+    MemoryBudget,
+    busy_refusal,
 )
 from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.refusal import Refusal
@@ -27,7 +27,11 @@ T = TypeVar("T")
 UPLOAD_SHARE = 1 / 4  # of the memory, for bodies that have not been parsed yet
 MIN_GROWTH = 3  # a parsed body takes at least so many times its length
 INLINE_BYTES = 6 * MIB  # work on a body that takes no more memory is done on the event loop
-LENGTHS = (*(size // MIN_GROWTH for size in (SMALL_BYTES, INLINE_BYTES, LARGE_BYTES)), MAX_BYTES)
+# The longest bodies that `Intake.run` parses at once, in turn, and in each of its two threads.
+LENGTH_CLASSES = (
+    *(size // MIN_GROWTH for size in (SMALL_BYTES, INLINE_BYTES, LARGE_BYTES)),
+    MAX_BYTES,
+)
 PROGRESS_BYTES, PROGRESS_S = 2**15, 30  # an upload must send so much more in so long
 MAX_UPLOAD_S = 600
 
@@ -40,8 +44,8 @@ class Intake:
     """
 
     def __init__(self, memory: int) -> None:
-        self.uploads = Budget(int(memory * UPLOAD_SHARE))
-        self.parsed = Budget(memory - self.uploads.capacity)
+        self.uploads = MemoryBudget(int(memory * UPLOAD_SHARE))
+        self.parsed = MemoryBudget(memory - self.uploads.capacity)
         self._max_bytes = min(MAX_BYTES, self.uploads.capacity // 2)
         self._inline_turn = asyncio.Lock()
         # The size of a body is known only once it is parsed, so few may be parsed at a time.
@@ -57,7 +61,7 @@ class Intake:
         encoding = check_encoding(request.headers.get("content-encoding", ""))
         with Claim(self.uploads) as upload:
             sent = await self._receive(request, upload)
-            waited = await claim.resize(MIN_GROWTH * len(sent), patience=MAX_WAIT_S)
+            waited = await claim.resize(MIN_GROWTH * len(sent), max_wait=MAX_WAIT_S)
             body = await self._load(sent, encoding)
             if body.size <= claim.size or claim.try_resize(body.size):
                 return body
@@ -65,7 +69,7 @@ class Intake:
             size = body.size
             del body
             claim.shrink(0)
-            await claim.resize(size, patience=MAX_WAIT_S - waited)
+            await claim.resize(size, max_wait=MAX_WAIT_S - waited)
             return await self._load(sent, encoding)
 
     async def run(self, size: int, work: Callable[[], T]) -> T:
@@ -81,6 +85,7 @@ class Intake:
         return await asyncio.wrap_future(thread.submit(work))
 
     def health(self) -> dict[str, int]:
+        """Return the `bodies` part of /router/health."""
         budgets = (self.uploads, self.parsed)
         return {
             "held_bytes": sum(budget.held for budget in budgets),
@@ -89,6 +94,7 @@ class Intake:
         }
 
     def close(self) -> None:
+        """Drop the work that has not started, and wait for none."""
         for thread in (self._medium_thread, self._large_thread):
             thread.shutdown(wait=False, cancel_futures=True)
 
@@ -96,26 +102,27 @@ class Intake:
         """Return the bytes that the client sends. Only those that have come count as held."""
         length = int(request.headers.get("content-length", 0))
         check_size(length, self._max_bytes)
-        clock, received, more = asyncio.get_running_loop().time, bytearray(), True
-        started = progressed = clock()
-        next_mark, patience = PROGRESS_BYTES, float(MAX_WAIT_S)
+        clock = asyncio.get_running_loop().time
+        received, more = bytearray(), True
+        started = last_progress = clock()
+        next_progress_size, max_wait = PROGRESS_BYTES, float(MAX_WAIT_S)
         while more:
-            deadline = min(progressed + PROGRESS_S, started + MAX_UPLOAD_S)
+            deadline = min(last_progress + PROGRESS_S, started + MAX_UPLOAD_S)
             chunk, more = await _next_chunk(request, deadline)
             check_size(size := len(received) + len(chunk), self._max_bytes)
             final_size = length or self._guess_length(size)
             try:
-                waited = await upload.resize(size, final_size, patience=patience)
+                waited = await upload.resize(size, final_size, max_wait=max_wait)
             except Refusal:
                 received.clear()
                 upload.shrink(0)
                 await _discard_rest(request, more, clock() + PROGRESS_S)
                 raise
-            patience -= waited
-            progressed += waited  # that was not the client's slowness
+            max_wait -= waited
+            last_progress += waited  # that was not the client's slowness
             received += chunk
-            if size >= next_mark:
-                next_mark, progressed = size + PROGRESS_BYTES, clock()
+            if size >= next_progress_size:
+                next_progress_size, last_progress = size + PROGRESS_BYTES, clock()
         return bytes(received)
 
     def _guess_length(self, size: int) -> int:
@@ -129,13 +136,13 @@ class Intake:
         def load_if_within(limit: int) -> Body | None:
             # A packed body has claimed little so far, so only time limits the queue of them.
             if encoding != "identity" and time.monotonic() > deadline:
-                raise busy()
+                raise busy_refusal()
             raw = decompress(sent, encoding, limit)
             check_size(len(raw), self._max_bytes)
             return load(raw) if len(raw) <= limit else None
 
         # A packed body shows its length only when it is unpacked, so it may take several tries.
-        for length in LENGTHS:
+        for length in LENGTH_CLASSES:
             if len(sent) <= length:
                 work = functools.partial(load_if_within, min(length, self._max_bytes))
                 if body := await self.run(MIN_GROWTH * length, work):

@@ -6,6 +6,8 @@ from routerlab.errors import RouterlabError
 
 
 class Refusal(RouterlabError):
+    """Ends a request with this HTTP status, and with the message in the client's protocol."""
+
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers

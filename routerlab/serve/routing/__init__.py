@@ -1,1 +1,1 @@
-"""Step 2 of a request: deciding which route takes it."""
+"""Choosing the route of a request. Nothing here reads a clock, a file or the network."""

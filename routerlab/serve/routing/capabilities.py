@@ -2,43 +2,62 @@
 
 from routerlab.config.schema import Config, Route
 from routerlab.serve.http.refusal import Refusal
-from routerlab.serve.routing.ask import Ask
+from routerlab.serve.routing.request import RoutingRequest
 from routerlab.wire.request import output_limit
 
 
-def lacks(route: Route, ask: Ask, *, window: bool = True) -> str | None:
-    """Why a route cannot take a request, if it is known that it cannot."""
-    if route.protocols is not None and ask.protocol.name not in route.protocols:
+def missing_capability(
+    route: Route, request: RoutingRequest, *, check_size: bool = True
+) -> str | None:
+    """Return why a route cannot take a request, or None if nothing says that it cannot."""
+    if route.protocols is not None and request.protocol.name not in route.protocols:
         return "protocol"
-    if route.multimodal is False and ask.request.image_count:
+    if route.multimodal is False and request.content.image_count:
         return "image"
-    if route.tools is False and ask.tools:
+    if route.tools is False and request.has_tools:
         return "tools"
-    if window and route.max_context_tokens:
-        output = output_limit(route.adapt_body(ask.body, ask.protocol))
-        if ask.request.estimated_tokens + output > route.max_context_tokens:
+    if check_size and route.max_context_tokens:
+        output = output_limit(route.adapt_body(request.body, request.protocol))
+        if request.content.estimated_tokens + output > route.max_context_tokens:
             return "overflow"
     return None
 
 
-def able(ask: Ask, chain: list[str], config: Config) -> list[str]:
-    """The routes of a chain that can take the request, or else another route's chain."""
+def capable_routes(request: RoutingRequest, chain: list[str], config: Config) -> list[str]:
+    """Return the routes of a chain that can take a request, or else those of another chain."""
     routes = config.routes
 
-    def preference(name: str) -> tuple[int, bool]:
-        """Routes that declare what is lacking come first, and then the default."""
-        route, lack = routes[name], lacks(routes[chain[0]], ask)
-        declared = {"overflow": route.max_context_tokens, "image": route.multimodal}
-        return -(declared.get(lack or "") or 0), name != config.default_route
+    def capable_among(names: list[str], check_size: bool) -> list[str]:
+        return [
+            name
+            for name in names
+            if not missing_capability(routes[name], request, check_size=check_size)
+        ]
 
     # The size is an estimate. Where nothing seems large enough, the provider has the last word.
-    for window in (True, False):
-        if own := [name for name in chain if not lacks(routes[name], ask, window=window)]:
-            return own
-        others = [name for name in routes if not lacks(routes[name], ask, window=window)]
-        if reachable := [name for name in others if routes[name].url]:
-            return [name for name in config.chain(min(reachable, key=preference)) if name in others]
-    speaking = [name for name in [*chain, *routes] if lacks(routes[name], ask) != "protocol"]
-    if not speaking:
-        raise Refusal(400, f"No route lists {ask.protocol.name!r} among its protocols.")
-    return speaking[:1]
+    for check_size in (True, False):
+        if in_chain := capable_among(chain, check_size):
+            return in_chain
+        capable = capable_among(list(routes), check_size)
+        if reachable := [name for name in capable if routes[name].url]:
+            missing = missing_capability(routes[chain[0]], request)
+            substitute = _best_substitute(reachable, missing, config)
+            return [name for name in config.chain(substitute) if name in capable]
+    for name in [*chain, *routes]:
+        if missing_capability(routes[name], request) != "protocol":
+            return [name]
+    raise Refusal(400, f"No route lists {request.protocol.name!r} among its protocols.")
+
+
+def _best_substitute(names: list[str], missing: str | None, config: Config) -> str:
+    """Return the route that declares most of what is missing. The default route wins a tie."""
+
+    def merit(name: str) -> tuple[int, bool]:
+        route, declared = config.routes[name], 0
+        if missing == "overflow":
+            declared = route.max_context_tokens or 0
+        elif missing == "image":
+            declared = bool(route.multimodal)
+        return declared, name == config.default_route
+
+    return max(names, key=merit)

@@ -15,6 +15,7 @@ SESSION_HEADERS = (
     "x-hermes-session-id",
 )
 AGENT_HEADERS = ("x-claude-code-agent-id", "thread-id", "thread_id")
+CODEX_METADATA = "x-codex-turn-metadata"
 SIDE_KINDS = ("auxiliary", "compaction", "prewarm", "memory", "compact", "memory_consolidation")
 # Titles and summaries, from clients that do not mark them: how their instructions begin.
 SIDE_OPENINGS = (
@@ -28,17 +29,16 @@ SIDE_OPENINGS = (
     "Generate a short, descriptive title (3-7 words)",  # Hermes
     "You are a summarization agent creating a context checkpoint",
 )
-PROBE_LENGTH = 16  # a longer question with a one-token answer is real work, such as labelling
+MAX_PROBE_LENGTH = 16  # a longer question with a one-token answer is real work, such as labelling
 
 
-def names(headers: Mapping[str, str], body: Json) -> tuple[str | None, str | None]:
-    """The client's name for its session, which sub-agents share, and for this line within it."""
-    session = next(filter(None, map(headers.get, SESSION_HEADERS)), None) or _session(body)
-    agent = next(filter(None, map(headers.get, AGENT_HEADERS)), None)
+def session_and_thread(headers: Mapping[str, str], body: Json) -> tuple[str | None, str | None]:
+    """Return the client's id for its session, and for this agent's conversation within it."""
+    session = _first_header(headers, SESSION_HEADERS) or _session_in_body(body)
+    agent = _first_header(headers, AGENT_HEADERS)
+    thread = json.dumps([session, agent]) if session or agent else None
     shared = headers.get("x-parent-session-id") or session
-    return str(shared) if shared else None, json.dumps(
-        [session, agent]
-    ) if session or agent else None
+    return str(shared) if shared else None, thread
 
 
 def end_user(body: Json) -> str:
@@ -55,35 +55,38 @@ def is_retry(headers: Mapping[str, str]) -> bool:
 def is_side_call(
     request: Request, headers: Mapping[str, str], body: Json, latest: Message | None
 ) -> bool:
-    """Whether this is the client's own errand: a title, a summary, a probe.
+    """Tell whether the client sends this for a purpose of its own: a title, a summary, a probe.
 
     `latest` is the user's message that waits for an answer, if one does.
     """
-    turn = "x-codex-turn-metadata"
-    metadata = headers.get(turn) or dig(body, "client_metadata", turn)
+    metadata = headers.get(CODEX_METADATA) or dig(body, "client_metadata", CODEX_METADATA)
     if (
         headers.get("x-claude-code-request-class") in SIDE_KINDS
         or headers.get("x-openai-subagent") in SIDE_KINDS
-        or _inside(metadata, "request_kind") in SIDE_KINDS
+        or _field_in_json(metadata, "request_kind") in SIDE_KINDS
     ):
         return True
-    # An errand can be added to the user's own message, as its last part.
+    # Such an instruction can be added to the user's own message, as its last part.
     texts = [*request.system, *(latest.texts if latest else ())]
     if any(text.startswith(SIDE_OPENINGS) for text in texts):
         return True
-    is_limited = request.options.get("max_output_tokens") == 1
-    return is_limited and (latest is None or len(message_words(latest)) <= PROBE_LENGTH)
+    asks_for_one_token = request.options.get("max_output_tokens") == 1
+    return asks_for_one_token and (latest is None or len(message_words(latest)) <= MAX_PROBE_LENGTH)
 
 
-def _session(body: Json) -> object:
+def _first_header(headers: Mapping[str, str], names: tuple[str, ...]) -> str | None:
+    return next(filter(None, map(headers.get, names)), None)
+
+
+def _session_in_body(body: Json) -> object:
     user = dig(body, "metadata", "user_id")
     if isinstance(user, str) and "_session_" in user:
         return user.rpartition("_session_")[2]
-    return _inside(user, "session_id")
+    return _field_in_json(user, "session_id")
 
 
-def _inside(text: object, key: str) -> object:
-    """A field of the JSON that a client has put into a string."""
+def _field_in_json(text: object, key: str) -> object:
+    """Return a field of the JSON that a client has put into a string."""
     if isinstance(text, str):
         with contextlib.suppress(ValueError, RecursionError):
             return dig(json.loads(text), key)

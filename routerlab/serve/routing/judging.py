@@ -1,68 +1,90 @@
-"""Regular or primary: by how hard a turn is, and by how well the one before it went."""
+"""Regular model or primary: by how hard a turn is, and by how well the one before it went.
+
+docs/judging.md describes these rules.
+"""
 
 import math
 
 from routerlab.config.schema import Config
 from routerlab.digests import digest
 from routerlab.kev.questions import APPLICABLE, COMPETENCE
-from routerlab.serve.routing.ask import Ask
-from routerlab.serve.routing.choices import Choice, Pin, Rating, Stage
+from routerlab.serve.routing.decision import Rating
+from routerlab.serve.routing.request import RoutingRequest
+from routerlab.serve.routing.state import Choice, ConversationState, Stage
 
 RATING_QUESTIONS = {"competence": COMPETENCE, "applicable": APPLICABLE}
 RUBRIC = digest(RATING_QUESTIONS)  # replicas that share state may differ in it
 
 
-def judged(advice: Choice, config: Config) -> Choice:
-    """kev's advice after the thresholds. A trained router's stands as it is."""
-    if advice.source != "kev":
-        return advice
-    if (route := config.routes[advice.route]).primary:
-        needed = (
-            config.simple_threshold if route.simple_threshold is None else route.simple_threshold
-        )
-        simple = advice.simple is not None and advice.simple >= needed
-        return advice if simple else advice.moved(route.primary, "upgraded")
-    # The score is an expectation, which never quite reaches the top level without rounding.
-    score, threshold = advice.complexity, config.complexity_threshold
-    hard = score is not None and max(score, math.floor(score + 0.5)) >= threshold
-    if hard and config.complexity_route:
-        return advice.moved(config.complexity_route, "upgraded")
-    if advice.confidence < config.lowconf_min_confidence:
-        return advice.moved(config.default_route, "lowconf_demoted")
-    return advice
+def apply_thresholds(choice: Choice, config: Config) -> Choice:
+    """Return kev's choice after the config's thresholds. Any other choice stays as it is."""
+    if choice.source != "kev":
+        return choice
+    route = config.routes[choice.route]
+    if route.primary:
+        threshold = route.simple_threshold
+        if threshold is None:
+            threshold = config.simple_threshold
+        is_simple = choice.simple is not None and choice.simple >= threshold
+        return choice if is_simple else choice.moved_to(route.primary, "upgraded")
+    if config.complexity_route and _is_complex(choice.complexity, config.complexity_threshold):
+        return choice.moved_to(config.complexity_route, "upgraded")
+    if choice.confidence < config.lowconf_min_confidence:
+        return choice.moved_to(config.default_route, "lowconf_demoted")
+    return choice
 
 
-def stage(ask: Ask, pin: Pin | None, choice: Choice, config: Config) -> Stage | None:
-    """The stage that a request opens or carries on. None if its start is out of sight."""
-    if ask.kind == "input":
+def current_stage(
+    request: RoutingRequest, state: ConversationState | None, choice: Choice, config: Config
+) -> Stage | None:
+    """Return the stage that a request opens or continues, or None if its start was not seen."""
+    if request.kind == "input":
         return Stage(choice.category, config.fingerprint, RUBRIC) if choice.category else None
-    if pin and pin.stage and pin.turn in ask.turn_keys[:1] and choice.source == "cache":
-        return pin.stage._replace(whole=False)
+    if state and state.stage and state.turn == request.latest_turn and choice.source == "cache":
+        return state.stage._replace(is_complete=False)
     return None
 
 
-def obstacle(ask: Ask, pin: Pin | None, config: Config) -> str | None:
-    """Why the previous stage cannot be rated, as far as is known before kev is asked."""
-    if not (pin and pin.stage and pin.turn in ask.turn_keys[1:2]):
+def reason_not_to_rate(
+    request: RoutingRequest, state: ConversationState | None, config: Config
+) -> str | None:
+    """Return why the previous stage cannot be rated, as far as is known before kev is asked."""
+    if not (state and state.stage and state.turn == request.previous_turn):
         return "no stage"
-    obstacles = {
-        "transport failure": not pin.stage.whole,
-        "several models": len(pin.stage.routes) > 1,
-        "another revision": pin.stage.revision != config.fingerprint,
-        "another rubric": pin.stage.rubric != RUBRIC,
-    }
-    return next((name for name, present in obstacles.items() if present), None)
+    if not state.stage.is_complete:
+        return "transport failure"
+    if len(state.stage.routes) > 1:
+        return "several models"
+    if state.stage.revision != config.fingerprint:
+        return "another revision"
+    if state.stage.rubric != RUBRIC:
+        return "another rubric"
+    return None
 
 
-def rated(answer: Rating, choice: Choice, ask: Ask, pin: Pin | None, config: Config) -> Rating:
-    """kev's rating, if it bears on this choice."""
-    if reason := obstacle(ask, pin, config) or answer.unrated:
+def applicable_rating(
+    rating: Rating,
+    choice: Choice,
+    request: RoutingRequest,
+    state: ConversationState | None,
+    config: Config,
+) -> Rating:
+    """Return kev's rating if it bears on this choice, and otherwise the reason why not."""
+    if reason := reason_not_to_rate(request, state, config) or rating.unrated:
         return Rating(unrated=reason)
-    assert pin and pin.stage
-    return answer if pin.stage.category == choice.category else Rating(unrated="another category")
+    assert state and state.stage
+    return rating if state.stage.category == choice.category else Rating(unrated="another category")
 
 
-def rescuer(rating: Rating, choice: Choice, config: Config) -> str | None:
-    """The category's primary, if the previous stage went badly."""
-    low = rating.competence is not None and rating.competence < config.competence_threshold
-    return config.routes[choice.category].primary if low and choice.category else None
+def primary_after_low_rating(choice: Choice, rating: Rating, config: Config) -> str | None:
+    """Return the primary of the choice's category if the previous stage went badly, else None."""
+    is_low = rating.competence is not None and rating.competence < config.competence_threshold
+    return config.routes[choice.category].primary if is_low and choice.category else None
+
+
+def _is_complex(score: float | None, threshold: float) -> bool:
+    if score is None:
+        return False
+    # The score is an expectation, which never quite reaches the top level without rounding.
+    rounded = math.floor(score + 0.5)
+    return score >= threshold or rounded >= threshold

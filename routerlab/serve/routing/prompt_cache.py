@@ -1,27 +1,32 @@
 """What it costs a running conversation to leave its provider's prompt cache behind."""
 
 from routerlab.config.schema import Config
-from routerlab.serve.routing.ask import Ask
-from routerlab.serve.routing.capabilities import lacks
-from routerlab.serve.routing.choices import Pin
+from routerlab.serve.routing.capabilities import missing_capability
+from routerlab.serve.routing.request import RoutingRequest
+from routerlab.serve.routing.state import ConversationState
 from routerlab.wire.request import estimate_message_tokens
 from routerlab.wire.tokens import estimate_tokens
 
 
-def worth_staying(ask: Ask, pin: Pin, chosen: str, config: Config, now: float) -> bool:
-    """Whether a cheaper route stops being cheaper once it has to read the history afresh."""
-    here, there = config.routes[pin.served], config.routes[chosen]
-    if chosen == pin.served or now >= pin.warm_until or not (here.price and there.price):
+def is_cheaper_to_stay(
+    request: RoutingRequest, state: ConversationState, chosen: str, config: Config, now: float
+) -> bool:
+    """Tell whether a cheaper route stops being cheaper once it has to read the history afresh."""
+    current_route = config.routes[state.served_by]
+    current_price, chosen_price = current_route.price, config.routes[chosen].price
+    if chosen == state.served_by or now >= state.warm_until or not (current_price and chosen_price):
         return False
     # A rewritten history is in nobody's cache, and no saving holds back a move to a stronger model.
-    rewritten = pin.turn not in ask.turn_keys[1:2]
-    stronger = chosen in (*config.chain(pin.served), config.complexity_route)
-    if rewritten or stronger or lacks(here, ask):
+    is_rewritten = state.turn != request.previous_turn
+    is_stronger = chosen in config.routes_at_or_above(state.served_by)
+    if is_rewritten or is_stronger or missing_capability(current_route, request):
         return False
-    replies = [message for message in ask.request.messages if message.role == "assistant"]
+
+    replies = [message for message in request.content.messages if message.role == "assistant"]
     output = sum(map(estimate_message_tokens, replies)) / max(len(replies), 1)
-    read = ask.request.estimated_tokens
-    new = min(estimate_tokens(ask.words), read)
-    staying = here.price.cost(read, output, cache_read=read - new, cache_write=new)
-    cheaper = there.price.cost(read, output) < here.price.cost(read, output)
-    return bool(cheaper and there.price.cost(read, output, cache_write=read) >= staying)
+    prompt = request.content.estimated_tokens
+    new = min(estimate_tokens(request.words), prompt)
+    is_cheaper_model = chosen_price.cost(prompt, output) < current_price.cost(prompt, output)
+    cost_to_stay = current_price.cost(prompt, output, cache_read=prompt - new, cache_write=new)
+    cost_to_move = chosen_price.cost(prompt, output, cache_write=prompt)
+    return bool(is_cheaper_model and cost_to_move >= cost_to_stay)

@@ -1,1 +1,1 @@
-"""Step 4 of a request: counting it and recording it."""
+"""Reporting what happened to a request: in headers, metrics, the log and the records."""

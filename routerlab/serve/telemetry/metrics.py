@@ -9,21 +9,25 @@ from collections.abc import Callable
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from routerlab.serve.routing.state import Choice
 from routerlab.serve.telemetry.exchange import Exchange
+from routerlab.serve.upstream.attempt import Attempt
 from routerlab.wire.usage import Usage
 
 log = logging.getLogger(__name__)
 
-SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # names where workers add up their counts
-STATS = (
+FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"  # names the folder in which workers keep their counts
+HEALTH_COUNTERS = (
     *("routed", "cache_hits", "fail_open", "upgraded"),
     *("lowconf_demoted", "overflow_rerouted", "errors"),
 )
 COUNTED_AS = {"cache": "cache_hits", "fail-open": "fail_open", "low_competence": "upgraded"}
-SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
+BUCKETS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 
 
 class Metrics:
+    """The counters of this process, or of all workers if they share a folder for them."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._events = self._counter("events", "Health's counters, rules and lost records", "name")
@@ -33,14 +37,16 @@ class Metrics:
         self._tokens = self._counter("tokens", "Tokens that upstreams reported", "route", "kind")
         self._deciding = self._histogram("decision", "From a request's arrival to its decision")
         self._answering = self._histogram("request", "From a request's arrival to its last byte")
-        if os.environ.get(SHARED_FOLDER):
+        if os.environ.get(FOLDER_VARIABLE):
             MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
             self.registry = registry
 
-    def count(self, event: str) -> None:
+    def count_event(self, event: str) -> None:
+        """Add one to the counter of this name."""
         self._events(event).inc()
 
-    def events(self) -> dict[str, int]:
+    def event_counts(self) -> dict[str, int]:
+        """Return how often each event has been counted."""
         return {
             sample.labels["name"]: int(sample.value)
             for family in self.registry.collect()
@@ -48,31 +54,29 @@ class Metrics:
             if sample.name == "routerlab_events_total"
         }
 
-    def decided(self, exchange: Exchange) -> None:
-        assert exchange.plan is not None and exchange.ask is not None
-        choice, route = exchange.plan.choice, exchange.plan.routes[0]
-        self.count(COUNTED_AS.get(choice.source, "routed"))
+    def count_decision(self, exchange: Exchange) -> None:
+        """Count and log the decision that has just been made."""
+        assert exchange.decision is not None and exchange.request is not None
+        choice, route = exchange.decision.choice, exchange.decision.routes[0]
+        self.count_event(COUNTED_AS.get(choice.source, "routed"))
         for rule in choice.rules:
-            self.count(COUNTED_AS.get(rule, rule))
+            self.count_event(COUNTED_AS.get(rule, rule))
         self._decisions(route, choice.source).inc()
         self._deciding.observe(exchange.decision_seconds)
-        log.info(
-            "route=%s source=%s confidence=%.2f complexity=%s request=%s ms=%.1f",
-            *(json.dumps(route), choice.source, choice.confidence, choice.complexity),
-            *(exchange.ask.kind, 1000 * exchange.decision_seconds),
-        )
+        _log_decision(route, choice, exchange.request.kind, exchange.decision_seconds)
 
-    def finished(self, exchange: Exchange) -> None:
+    def count_request(self, exchange: Exchange) -> None:
+        """Count a finished request, with its attempts and their tokens."""
         self._requests(exchange.status or "left").inc()
         self._answering.observe(exchange.seconds)
         for attempt in exchange.attempts:
-            outcome = "failed" if attempt.failure else "answered" if attempt.status else "left"
-            self._attempts(attempt.route, outcome).inc()
+            self._attempts(attempt.route, _outcome(attempt)).inc()
             for kind, count in _tokens_by_kind(attempt.reply.usage).items():
                 if count:
                     self._tokens(attempt.route, kind).inc(count)
-        if (exchange.attempts and exchange.attempts[-1].failure) or (exchange.status or 0) >= 500:
-            self.count("errors")
+        last_attempt_failed = exchange.attempts and exchange.attempts[-1].failure
+        if last_attempt_failed or (exchange.status or 0) >= 500:
+            self.count_event("errors")
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
         counter = Counter(f"routerlab_{name}", meaning, labels, registry=self.registry)
@@ -80,8 +84,24 @@ class Metrics:
 
     def _histogram(self, name: str, meaning: str) -> Histogram:
         return Histogram(
-            f"routerlab_{name}_seconds", meaning, buckets=SECONDS, registry=self.registry
+            f"routerlab_{name}_seconds", meaning, buckets=BUCKETS_S, registry=self.registry
         )
+
+
+def _log_decision(route: str, choice: Choice, kind: str, seconds: float) -> None:
+    if not log.isEnabledFor(logging.INFO):
+        return
+    line = "route=%s source=%s confidence=%.2f complexity=%s request=%s ms=%.1f"
+    grounds = (choice.source, choice.confidence, choice.complexity)
+    values = (json.dumps(route), *grounds, kind, 1000 * seconds)
+    # `log.info` would search the stack for its caller on every request.
+    log.handle(log.makeRecord(log.name, logging.INFO, __file__, 0, line, values, None))
+
+
+def _outcome(attempt: Attempt) -> str:
+    if attempt.failure:
+        return "failed"
+    return "answered" if attempt.status else "left"
 
 
 def _tokens_by_kind(usage: Usage) -> dict[str, float | None]:

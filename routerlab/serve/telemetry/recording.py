@@ -1,31 +1,25 @@
-"""From what the endpoint did, and what it is told afterwards, to the rows of its records."""
+"""Turning what the endpoint did into the rows of its records."""
 
 import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
-
-import pydantic
-from pydantic import Field, StrictBool
 
 from routerlab.config.schema import Config
-from routerlab.digests import bare_keys, conversation_id
+from routerlab.digests import bare_keys
 from routerlab.providers.model import MIN_SECRET_LENGTH
 from routerlab.providers.prices import billed_cost, estimated_cost
-from routerlab.providers.settings import explain
-from routerlab.records.rows import AttemptRow, FeedbackRow, RequestRow, RevisionRow
-from routerlab.serve.http.refusal import Refusal
-from routerlab.serve.reload import Revision
-from routerlab.serve.routing.ask import Ask
+from routerlab.records.rows import AttemptRow, RequestRow, RevisionRow
+from routerlab.serve.revisions import Revision
+from routerlab.serve.routing.request import RoutingRequest
 from routerlab.serve.telemetry.exchange import Exchange
 from routerlab.serve.upstream.attempt import Attempt
 from routerlab.wire.messages import COUNT_TOKENS
 from routerlab.wire.protocol import model_name
-from routerlab.wire.values import Json
 
 
 def revision_row(revision: Revision, file: Path | None) -> RevisionRow:
+    """Return the row that describes a revision's routes."""
     config = revision.config
     routes = {
         name: {
@@ -40,54 +34,57 @@ def revision_row(revision: Revision, file: Path | None) -> RevisionRow:
 
 
 def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
-    config, ask, plan = exchange.revision.config, exchange.ask, exchange.plan
+    """Return the row for a finished request. `keys` are the client's, to redact its prompt."""
+    config, request, decision = exchange.config, exchange.request, exchange.decision
     outcome = exchange.outcome
     basics = (exchange.id, exchange.arrived, exchange.revision.id, exchange.path, exchange.status)
-    if not (ask and plan):
+    if not (request and decision):
         return RequestRow(*basics, outcome, exchange.seconds)
-    choice, conversation = plan.choice, plan.pin.conversation
-    advice, costs = exchange.advice.get(ask.words), [a.cost for a in exchange.advice.values()]
-    strongest = config.routes[config.strongest].price
+    choice, conversation = decision.choice, decision.state.conversation
+    advice = exchange.advice.get(request.words)
+    costs = [each.cost for each in exchange.advice.values()]
+    strongest_price = config.routes[config.strongest_route].price
     answer = exchange.attempts[-1] if outcome == "answered" else None
-    keep_prompt = config.records and config.records.prompts and ask.kind == "input"
+    keep_prompt = config.records and config.records.prompts and request.kind == "input"
     return RequestRow(
         *basics,
         outcome,
         exchange.seconds,
         conversation=conversation.id,
         control_share=conversation.control_share,
-        control=conversation.control,
-        kind="count" if exchange.path == COUNT_TOKENS else _kind(ask),
-        route=plan.routes[0],
+        control=conversation.is_control,
+        kind="count" if exchange.path == COUNT_TOKENS else _kind(request),
+        route=decision.routes[0],
         source=choice.source,
         rules=" ".join(choice.rules),
         category=choice.category,
         confidence=choice.confidence,
         complexity=choice.complexity,
         simple=choice.simple,
-        competence=plan.rating.competence,
-        unrated=plan.rating.unrated,
+        competence=decision.rating.competence,
+        unrated=decision.rating.unrated,
         unfamiliar=advice.unfamiliar if advice else None,
         decision_seconds=exchange.decision_seconds,
         decision_cost=None if None in costs else sum(filter(None, costs)),
-        strongest=config.strongest,
-        strongest_cost=estimated_cost(answer.reply.usage, strongest) if answer else None,
-        prompt=_without_keys(ask.words, keys, config) if keep_prompt else None,
+        strongest=config.strongest_route,
+        strongest_cost=estimated_cost(answer.reply.usage, strongest_price) if answer else None,
+        prompt=_without_keys(request.words, keys, config) if keep_prompt else None,
     )
 
 
 def attempt_rows(exchange: Exchange) -> list[AttemptRow]:
+    """Return a row for each call that was made for a request."""
     return [_attempt_row(exchange, *each) for each in enumerate(exchange.attempts, 1)]
 
 
 def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
-    assert exchange.ask is not None
-    route, usage = exchange.revision.config.routes[attempt.route], attempt.reply.usage
+    assert exchange.request is not None
+    route, usage = exchange.config.routes[attempt.route], attempt.reply.usage
     return AttemptRow(
         exchange.id,
         number,
         attempt.route,
-        route.model or model_name(exchange.ask.body),
+        route.model or model_name(exchange.request.body),
         attempt.reply.model,
         attempt.status,
         attempt.failure,
@@ -103,8 +100,8 @@ def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRo
     )
 
 
-def _kind(ask: Ask) -> str:
-    return "follow-up" if ask.kind == "input" and ask.follow_up else ask.kind
+def _kind(request: RoutingRequest) -> str:
+    return "follow-up" if request.kind == "input" and request.is_follow_up else request.kind
 
 
 def _without_keys(words: str, keys: Mapping[str, str], config: Config) -> str:
@@ -112,35 +109,3 @@ def _without_keys(words: str, keys: Mapping[str, str], config: Config) -> str:
         if len(key) >= MIN_SECRET_LENGTH:
             words = words.replace(key, "[redacted]")
     return words
-
-
-class Feedback(pydantic.BaseModel, extra="forbid"):
-    request: Annotated[str, Field(pattern="^req_[0-9a-f]{32}$")] | None = None
-    conversation: Annotated[str, Field(pattern="^conv_[0-9a-f]{32}$")] | None = None
-    session: Annotated[str, Field(min_length=1)] | None = None
-    score: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
-    accepted: StrictBool | None = None
-    corrected: StrictBool | None = None
-
-    @pydantic.model_validator(mode="after")
-    def _complete(self) -> Self:
-        if [self.request, self.conversation, self.session].count(None) != 2:
-            raise ValueError(
-                "give one of request (a reply's x-routerlab-request), conversation (its "
-                "x-routerlab-conversation) and session (the client's own id)"
-            )
-        if [self.score, self.accepted, self.corrected].count(None) == 3:
-            raise ValueError("give a score from 0 to 1, or accepted or corrected as true or false")
-        return self
-
-
-def feedback_row(body: Json, owner: str) -> FeedbackRow:
-    try:
-        given = Feedback.model_validate(body)
-    except pydantic.ValidationError as error:
-        faults = "; ".join(explain(fault, "docs/audit.md") for fault in error.errors())
-        raise Refusal(400, f"The feedback cannot be used: {faults}.") from None
-    conversation = conversation_id(owner, given.session) if given.session else given.conversation
-    return FeedbackRow(
-        time.time(), given.request, conversation, given.score, given.accepted, given.corrected
-    )

@@ -1,1 +1,1 @@
-"""Step 3 of a request: calling the route, and others if it fails."""
+"""Calling the provider of a route, and others if it fails."""

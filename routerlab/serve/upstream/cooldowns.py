@@ -8,11 +8,17 @@ from cachetools import LRUCache
 from routerlab.wire.failures import Failure, retry_after
 
 BACKOFF_S = (2, 4, 8, 16, 30)
-BY_FAILURE_S = {Failure.UNAUTHORIZED: 60, Failure.OUT_OF_CREDIT: 60, Failure.RATE_LIMITED: 15}
-LONGEST_S = 3600
+COOLDOWN_BY_FAILURE_S = {
+    Failure.UNAUTHORIZED: 60,
+    Failure.OUT_OF_CREDIT: 60,
+    Failure.RATE_LIMITED: 15,
+}
+MAX_COOLDOWN_S = 3600
 
 
-class Cooling(NamedTuple):
+class Cooldown(NamedTuple):
+    """One period in which a route is left alone."""
+
     since: float  # a call that started before this can neither end it nor shorten it
     until: float
     probes: int = 0
@@ -23,31 +29,34 @@ class Cooling(NamedTuple):
 
 
 class Cooldowns:
+    """The cooldowns that are running, each under a key for its route and account."""
+
     def __init__(self) -> None:
-        self._cooling: LRUCache[Hashable, Cooling] = LRUCache(10_000)
+        self._by_key: LRUCache[Hashable, Cooldown] = LRUCache(10_000)
 
     def admit(self, key: Hashable, now: float) -> bool:
-        """Whether to try. When a cooldown ends, one request probes while the others keep away."""
-        if not (cooling := self._cooling.get(key)):
+        """Tell whether a route may be tried. When a cooldown ends, only one request probes."""
+        if not (cooldown := self._by_key.get(key)):
             return True
-        if now >= cooling.until:
-            self._cooling[key] = Cooling(now, now + cooling.backoff, cooling.probes + 1)
-        return now >= cooling.until
+        if now >= cooldown.until:
+            self._by_key[key] = Cooldown(now, now + cooldown.backoff, cooldown.probes + 1)
+        return now >= cooldown.until
 
     def succeeded(self, key: Hashable, started: float) -> None:
-        if key in self._cooling and started >= self._cooling[key].since:
-            del self._cooling[key]
+        """End a cooldown, unless the call that succeeded had started before it."""
+        if key in self._by_key and started >= self._by_key[key].since:
+            del self._by_key[key]
 
     def failed(self, key: Hashable, started: float, now: float, wait: float | None) -> None:
-        """Without a `wait`, it doubles with each probe that fails."""
-        cooling = self._cooling.get(key, Cooling(started, now))
-        until = now + (cooling.backoff if wait is None else wait)
-        if started < cooling.since:
-            until = max(until, cooling.until)
-        self._cooling[key] = Cooling(now, until, cooling.probes)
+        """Start a cooldown of `wait` seconds, or else one that doubles with each failed probe."""
+        cooldown = self._by_key.get(key, Cooldown(started, now))
+        until = now + (cooldown.backoff if wait is None else wait)
+        if started < cooldown.since:
+            until = max(until, cooldown.until)
+        self._by_key[key] = Cooldown(now, until, cooldown.probes)
 
 
 def waiting_time(failure: Failure, headers: Mapping[str, str]) -> float | None:
     """Return the seconds that a provider asks for, or that this kind of failure calls for."""
     asked = retry_after(headers)
-    return BY_FAILURE_S.get(failure) if asked is None else min(asked, LONGEST_S)
+    return COOLDOWN_BY_FAILURE_S.get(failure) if asked is None else min(asked, MAX_COOLDOWN_S)

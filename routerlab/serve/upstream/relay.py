@@ -7,62 +7,74 @@ from contextlib import asynccontextmanager
 
 from routerlab.config.schema import Route
 from routerlab.serve.http.refusal import Refusal
-from routerlab.serve.upstream import attempt as upstream
-from routerlab.serve.upstream.attempt import Attempt, Call
+from routerlab.serve.upstream.attempt import Attempt, prepare_attempt
+from routerlab.serve.upstream.call import ForwardedCall
 from routerlab.serve.upstream.cooldowns import Cooldowns, waiting_time
+from routerlab.serve.upstream.sending import open_session, run_attempt
 
 log = logging.getLogger(__name__)
 
 
 class Relay:
+    """The connections to providers, and the cooldowns of those that have failed."""
+
     def __init__(self) -> None:
-        self._session = upstream.open_session()
+        self._session = open_session()
         self._cooldowns = Cooldowns()
 
     async def close(self) -> None:
         await self._session.close()
 
     @asynccontextmanager
-    async def send(
-        self, call: Call, routes: Mapping[str, Route], attempts: list[Attempt], *, cool: bool = True
+    async def call(
+        self, call: ForwardedCall, routes: Mapping[str, Route], attempts: list[Attempt]
     ) -> AsyncIterator[Attempt]:
-        """The first attempt that does not fail, or else the last, open for its stream to be read.
+        """Yield the first attempt that does not fail, or else the last, with its stream open.
 
-        Each is added to `attempts` as it starts. Without `cool`, cooldowns are left out of it.
+        Each attempt is appended to `attempts` as it starts. Raise a `Refusal` if no reply comes.
         """
-        cooldowns = self._cooldowns if cool else Cooldowns()
-        for name, route in (reachable := _reachable(routes)):
-            attempt, last = upstream.prepare(name, route, call), name == reachable[-1][0]
-            if not cooldowns.admit(attempt.line, attempt.started) and not last:
+        candidates, cooldowns = list(routes.items()), self._cooldowns
+        if call.is_token_count:
+            # Another model's count would be the wrong answer. And a provider that cannot count
+            # may still answer, so a count neither starts nor ends a cooldown.
+            candidates, cooldowns = candidates[:1], Cooldowns()
+        candidates = _with_urls(candidates)
+        last_name, _ = candidates[-1]
+        for name, route in candidates:
+            attempt, is_last = prepare_attempt(name, route, call), name == last_name
+            if not cooldowns.admit(attempt.cooldown_key, attempt.started) and not is_last:
                 continue
             attempts.append(attempt)
             try:
-                await upstream.make(attempt, route, call, self._session, can_relay=not last)
-                if last or not attempt.failure:
-                    if attempt.status is None:
-                        failures = "; ".join(f"{a.route!r}: {a.failure}" for a in attempts)
-                        raise Refusal(502, f"No route answered. {failures}.")
-                    if not attempt.failure:
-                        cooldowns.succeeded(attempt.line, attempt.started)
-                    yield attempt
-                    return
+                await run_attempt(attempt, route, call, self._session, can_relay=not is_last)
+                if attempt.failure and not is_last:
+                    continue
+                if attempt.status is None:
+                    failures = "; ".join(f"{each.route!r}: {each.failure}" for each in attempts)
+                    raise Refusal(502, f"No route answered. {failures}.")
+                if not attempt.failure:
+                    cooldowns.succeeded(attempt.cooldown_key, attempt.started)
+                yield attempt
+                return
             finally:
                 attempt.close()
                 _note_failure(attempt, cooldowns)
 
 
-def _reachable(routes: Mapping[str, Route]) -> list[tuple[str, Route]]:
-    if reachable := [(name, route) for name, route in routes.items() if route.url]:
+def _with_urls(routes: list[tuple[str, Route]]) -> list[tuple[str, Route]]:
+    """Return the routes that have a URL, or raise a `Refusal` if none has."""
+    if reachable := [(name, route) for name, route in routes if route.url]:
         return reachable
-    name, route = next(iter(routes.items()))
+    name, route = routes[0]
     setting = route.target.env or "its target"
     raise Refusal(503, f"The route {name!r} has no URL. Set {setting} to one, and start again.")
 
 
 def _note_failure(attempt: Attempt, cooldowns: Cooldowns) -> None:
-    if attempt.failure:
-        log.warning("route=%r failed: %s", attempt.route, attempt.failure)
+    if not attempt.failure:
+        return
+    log.warning("route=%r failed: %s", attempt.route, attempt.failure)
     # A failure that one request has caused must not turn the others away.
-    if attempt.failure and not attempt.cause.is_about_one_request:
+    if not attempt.cause.is_about_one_request:
         wait = waiting_time(attempt.cause, attempt.response.headers if attempt.response else {})
-        cooldowns.failed(attempt.line, attempt.started, time.monotonic(), wait)
+        cooldowns.failed(attempt.cooldown_key, attempt.started, time.monotonic(), wait)

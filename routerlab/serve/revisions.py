@@ -12,15 +12,15 @@ from routerlab.config.files import load_config
 from routerlab.config.schema import Config
 from routerlab.digests import digest
 from routerlab.errors import RouterlabError
-from routerlab.serve.routing.decider import Decider
+from routerlab.serve.deciders.decider import Decider
 
 log = logging.getLogger(__name__)
 
-EVERY_S = 0.25
+POLL_INTERVAL_S = 0.25
 
 
 class Revision(NamedTuple):
-    """A request keeps the one that it met on arrival."""
+    """A config with its decider. A request keeps the revision that it met on arrival."""
 
     config: Config
     decider: Decider
@@ -41,23 +41,24 @@ class Revisions:
         self._watched = [file, config.manifest]
 
     def health(self) -> dict[str, Any]:
+        """Return the `revision` part of /router/health."""
         return {"id": self.current.id, "problem": self._problem}
 
     async def follow(self) -> AsyncIterator[Revision]:
-        """The current revision, and then each new one as it takes over."""
+        """Yield the current revision, and then each new one as it takes over."""
         yield self.current
         seen, tried = None, None
         while self.file:
-            await asyncio.sleep(EVERY_S)
+            await asyncio.sleep(POLL_INTERVAL_S)
             # Files that are still being written get time to settle.
-            before, seen = seen, self._stamps()
+            before, seen = seen, self._file_stamps()
             if seen == before and seen != tried:
                 tried = seen
                 try:
                     revision = await self._load(self.file)
                 except Exception as error:
-                    known = isinstance(error, RouterlabError)  # others might quote a secret
-                    self._problem = str(error) if known else f"{type(error).__name__}."
+                    is_own = isinstance(error, RouterlabError)  # others might quote a secret
+                    self._problem = str(error) if is_own else f"{type(error).__name__}."
                     log.warning(
                         "The change is refused, and the old config goes on: %s", self._problem
                     )
@@ -68,7 +69,8 @@ class Revisions:
                     log.info("Now serving revision %s.", revision.id)
                     yield revision
 
-    def _stamps(self) -> list[object]:
+    def _file_stamps(self) -> list[object]:
+        """Return values that change whenever a watched file does."""
         stamps: list[object] = []
         for path in filter(None, self._watched):
             with contextlib.suppress(OSError):
@@ -77,18 +79,19 @@ class Revisions:
         return stamps
 
     async def _load(self, file: Path) -> Revision:
+        """Return the revision that the files now hold, which may be the current one."""
         old, decider, _ = self.current
         new = await asyncio.to_thread(load_config, file)
         self._watched = [file, new.manifest]
-        broken = decider.health()["state"] == "broken"
-        if new.fingerprint == old.fingerprint and not broken:
+        was_broken = decider.health()["state"] == "broken"
+        if new.fingerprint == old.fingerprint and not was_broken:
             return self.current
         _check_change(old, new)
-        if broken or _decider_settings(new) != _decider_settings(old):
+        if was_broken or _decider_settings(new) != _decider_settings(old):
             decider = Decider(new)
             while not decider.loaded.is_set():  # a thread that waited would hold up the exit
-                await asyncio.sleep(EVERY_S / 10)
-            if decider.health()["state"] == "broken" and not broken:
+                await asyncio.sleep(POLL_INTERVAL_S / 10)
+            if decider.health()["state"] == "broken" and not was_broken:
                 raise RouterlabError(decider.health()["problem"])
         return self._revision(new, decider)
 
@@ -97,12 +100,15 @@ class Revisions:
 
 
 def _check_change(old: Config, new: Config) -> None:
-    def fixed(config: Config) -> dict[str, object]:
+    """Raise if a running endpoint cannot go from one config to the other."""
+
+    def fixed_at_start(config: Config) -> dict[str, object]:
         keys = ("format", "listen_port", "auth_token_env", "state_url")
         records = {"records": config.records and (config.records.path or True)}
         return {key: getattr(config, key) for key in keys} | records
 
-    if changed := [key for key, value in fixed(new).items() if value != fixed(old)[key]]:
+    before, after = fixed_at_start(old), fixed_at_start(new)
+    if changed := [key for key, value in after.items() if value != before[key]]:
         raise RouterlabError(f"{changed[0]} cannot change while serving. Undo that, or restart.")
     for name, route in new.routes.items():
         if not route.url and (name not in old.routes or old.routes[name].url):
@@ -112,7 +118,7 @@ def _check_change(old: Config, new: Config) -> None:
 
 
 def _decider_settings(config: Config) -> object:
-    """While these stay the same, so does the decider, which may take minutes to load."""
-    own = {"kev", "kev_url", "kev_api_key_env", "kev_timeout_s", "max_state_chars", "default_route"}
+    """Return the settings whose change calls for a new decider, which may take minutes to load."""
+    keys = {"kev", "kev_url", "kev_timeout_s", "max_state_chars", "default_route"}
     criteria = [(name, route.criteria) for name, route in config.routes.items()]
-    return config.model_dump(include=own), criteria, config.router, config.trained
+    return config.model_dump(include=keys), criteria, config.router, config.router_digest

@@ -12,24 +12,27 @@ from starlette.types import ASGIApp
 from routerlab.config.files import find_config, load_config
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
-from routerlab.serve import server
 from routerlab.serve.app import create_app
-from routerlab.serve.endpoint import Endpoint
+from routerlab.serve.deciders.decider import Decider
 from routerlab.serve.http.access import Access
 from routerlab.serve.http.budget import MIB, MIN_BYTES, default_body_memory
-from routerlab.serve.reload import Revisions
-from routerlab.serve.routing.decider import Decider
-from routerlab.serve.stopping import Supervisor, stop_with_parent
-from routerlab.serve.telemetry.metrics import SHARED_FOLDER
+from routerlab.serve.process.banner import describe_decider, describe_records, describe_routes
+from routerlab.serve.process.listening import base_url, listen, server_config
+from routerlab.serve.process.stopping import Supervisor, stop_with_parent
+from routerlab.serve.revisions import Revisions
+from routerlab.serve.services import Services
+from routerlab.serve.telemetry.metrics import FOLDER_VARIABLE
 
 LOADING_WAIT_S = 10
 
 
 def serve(
-    given: str | None, host: str, port: int | None, workers: int, body_mib: int | None = None
+    config_path: str | None, host: str, port: int | None, workers: int, body_mib: int | None = None
 ) -> None:
+    """Serve until told to stop. The arguments are those of the command line."""
     _start_logging()
-    config = load_config(file := find_config(given))
+    file = find_config(config_path)
+    config = load_config(file)
     access = Access(config, host)
     if workers < 1:
         raise RouterlabError("--workers must be 1 or more.")
@@ -41,43 +44,44 @@ def serve(
             "`state_url: redis://localhost:6379` to the config, naming a Valkey or Redis server."
         )
     # Workers load their own. Only a router has to be opened to say where it sends text.
-    decider = _load(config) if workers == 1 or config.router else None
+    decider = _load_decider(config) if workers == 1 or config.router else None
     memory = body_mib * MIB if body_mib else default_body_memory(workers)
-    with server.listen(host, config.listen_port if port is None else port) as listener:
+    with listen(host, config.listen_port if port is None else port) as listener:
         print(
-            f"Serving {file or 'the environment'} at {server.base_url(listener)}",
-            server.describe_decider(config, decider),
-            *server.describe_routes(config),
-            server.describe_records(config),
+            f"Serving {file or 'the environment'} at {base_url(listener)}",
+            describe_decider(config, decider),
+            *describe_routes(config),
+            describe_records(config),
             sep="\n",
             flush=True,
         )
         if workers == 1:
-            app = _app(config, file, access, decider, memory)
+            app = _build_app(config, file, access, decider, memory)
             del decider  # a later revision can then free it
-            uvicorn.Server(server.server_config(lambda: app)).run([listener])
+            uvicorn.Server(server_config(lambda: app)).run([listener])
             return
         del decider
         with tempfile.TemporaryDirectory(prefix="routerlab-metrics-") as folder:
-            os.environ[SHARED_FOLDER] = folder
+            os.environ[FOLDER_VARIABLE] = folder
             make_app = functools.partial(_worker_app, config, file, access, memory)
-            Supervisor(server.server_config(make_app, workers), sockets=[listener]).run()
+            Supervisor(server_config(make_app, workers), sockets=[listener]).run()
 
 
-def _app(
+def _build_app(
     config: Config, file: Path | None, access: Access, decider: Decider | None, memory: int
 ) -> ASGIApp:
-    return create_app(Endpoint(Revisions(config, decider or _load(config), file), memory), access)
+    return create_app(
+        Services(Revisions(config, decider or _load_decider(config), file), memory), access
+    )
 
 
 def _worker_app(config: Config, file: Path | None, access: Access, memory: int) -> ASGIApp:
     _start_logging()
     stop_with_parent()
-    return _app(config, file, access, None, memory)
+    return _build_app(config, file, access, None, memory)
 
 
-def _load(config: Config) -> Decider:
-    _ = config.fingerprint  # settled before the router is read, so that no export can slip between
+def _load_decider(config: Config) -> Decider:
     decider = Decider(config)
     # Wait for what takes a moment. A checkpoint may take minutes, and fails open meanwhile.
     decider.loaded.wait(0 if config.kev.checkpoint else LOADING_WAIT_S)
@@ -88,5 +92,4 @@ def _start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("routerlab").setLevel(logging.INFO)
     # The logging HOWTO's way to stop collecting what the format does not show.
-    logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False

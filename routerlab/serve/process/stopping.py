@@ -1,7 +1,10 @@
-"""What it takes, beyond uvicorn's own ways, for the endpoint to stop when it is told to."""
+"""Making the endpoint stop when it is told to, whatever its clients or its parent do.
+
+uvicorn has no setting or hook for this, so the two classes here extend undocumented ones of its
+own. tests/serve/test_stopping.py shows whether they still fit a new release.
+"""
 
 import multiprocessing
-import os
 import signal
 import threading
 
@@ -34,7 +37,7 @@ class Connection(HttpToolsProtocol):
 
 
 class Supervisor(Multiprocess):
-    """The parent of the workers."""
+    """The parent of the workers, which frees the port as soon as it tells them to stop."""
 
     def terminate_all(self) -> None:
         super().terminate_all()
@@ -50,6 +53,6 @@ def stop_with_parent() -> None:
 
     def watch() -> None:
         parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
 
     threading.Thread(target=watch, name="watching-parent", daemon=True).start()

@@ -6,6 +6,7 @@ next request of that conversation holds the same history and that answer, and so
 
 import re
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -19,18 +20,18 @@ from routerlab.wire.request import Request
 SAMPLED_MESSAGES = 6  # at each end
 SAMPLED_PARTS = 8
 SAMPLED_CHARACTERS = 100  # at each end
-MARK_LENGTH = 12  # hex digits; only those who said the same words are ever compared
+HASH_LENGTH = 12  # hex digits; only those who said the same words are ever compared
 
 
 class Position(NamedTuple):
     """Where one conversation stands. It holds hashes, and no text."""
 
-    id: str  # also the key of the conversation's pin
+    id: str  # also the key of the conversation's state
     time: float
     length: int  # of the history, in messages
-    history: str
+    history: str  # this field and the other texts below are hashes
     system: str
-    system_start: str  # which outlasts a change of date or of git status
+    system_start: str  # of its first line, which outlasts a change of date or of git status
     is_first: bool  # the conversation began with this request
     reply: str = ""  # empty while it is unknown
     sent_back: str = ""  # the reply as the next request had it; empty until that has come
@@ -41,16 +42,26 @@ class Position(NamedTuple):
         return self.time, bool(self.sent_back), bool(self.reply)
 
 
+class Evidence(IntEnum):
+    """What shows that a request continues a position, from the weakest to the strongest."""
+
+    NONE = 0
+    SAME_EARLIER_REPLY = 1
+    SAME_HISTORY = 2
+    SAME_LATEST_REPLY = 3
+    EXACT = 4
+
+
 class History:
     """A request's messages, as they compare with positions."""
 
     def __init__(self, request: Request) -> None:
         self.messages = request.messages
-        self.system = _mark(*request.system)
+        self.system = _short_hash(*request.system)
         first_line = "".join(request.system[:1])[:SAMPLED_CHARACTERS].partition("\n")[0]
-        self.system_start = _mark(re.sub(r"\d+", "", first_line))
-        self._prefixes: dict[int, str] = {}
-        self._replies: dict[int, str] = {}
+        self.system_start = _short_hash(re.sub(r"\d+", "", first_line))
+        self._prefix_hashes: dict[int, str] = {}
+        self._reply_hashes: dict[int, str] = {}
 
     @cached_property
     def last_reply_at(self) -> int | None:
@@ -65,27 +76,29 @@ class History:
 
     @property
     def last_reply(self) -> str:
-        return "" if self.last_reply_at is None else self._reply(self.last_reply_at)
+        """The hash of the latest reply, or "" if there is none."""
+        return "" if self.last_reply_at is None else self._hash_of_reply_at(self.last_reply_at)
 
     @property
-    def mark(self) -> str:
-        return self._prefix(len(self.messages))
+    def hash(self) -> str:
+        """The hash of the whole history."""
+        return self._hash_of_first(len(self.messages))
 
     def position(self, name: str, now: float, *, is_first: bool) -> Position:
         """Return the position at which this request leaves its conversation."""
         length = len(self.messages)
-        return Position(name, now, length, self.mark, self.system, self.system_start, is_first)
+        return Position(name, now, length, self.hash, self.system, self.system_start, is_first)
 
     def includes(self, position: Position) -> bool:
         """Tell whether this history begins with the whole history of a position."""
         length = position.length
-        return length <= len(self.messages) and self._prefix(length) == position.history
+        return length <= len(self.messages) and self._hash_of_first(length) == position.history
 
     def is_next(self, position: Position) -> bool:
         """Tell whether this could be the request for which a position is waiting."""
-        is_waiting = not position.sent_back or (
-            position.reply == self.last_reply != position.sent_back
-        )
+        # A request that sent back another reply than the position's own has taken it by mistake.
+        is_mistaken = position.reply == self.last_reply and position.sent_back != position.reply
+        is_waiting = not position.sent_back or is_mistaken
         return is_waiting and position.length == self.last_reply_at and self.includes(position)
 
     def contradicts(self, position: Position) -> bool:
@@ -108,40 +121,43 @@ class History:
             position.time,
         )
 
-    def _evidence(self, position: Position, is_same_system: bool) -> int:
+    def _evidence(self, position: Position, is_same_system: bool) -> Evidence:
         if not self.includes(position):
             # Agents rewrite old messages, but leave the latest reply as it was.
-            return 3 if position.reply and position.reply == self.last_reply else 0
-        reply = self._reply(position.length)
+            is_same_reply = position.reply and position.reply == self.last_reply
+            return Evidence.SAME_LATEST_REPLY if is_same_reply else Evidence.NONE
+        reply = self._hash_of_reply_at(position.length)
         if position.length < (self.last_reply_at or 0):
-            return 1 if reply in (position.reply, position.sent_back) else 0
+            is_same_reply = reply in (position.reply, position.sent_back)
+            return Evidence.SAME_EARLIER_REPLY if is_same_reply else Evidence.NONE
         if position.length == self.last_reply_at:
-            return 4 if reply == position.reply else 2
-        return 4 if is_same_system else 2  # the same request again
+            return Evidence.EXACT if reply == position.reply else Evidence.SAME_HISTORY
+        # The same request has come again.
+        return Evidence.EXACT if is_same_system else Evidence.SAME_HISTORY
 
-    def _prefix(self, length: int) -> str:
-        if length not in self._prefixes:
+    def _hash_of_first(self, length: int) -> str:
+        if length not in self._prefix_hashes:
             first = self.messages[: min(length, SAMPLED_MESSAGES)]
             last = self.messages[max(len(first), length - SAMPLED_MESSAGES) : length]
-            self._prefixes[length] = _mark(*map(_sample_message, [*first, *last]))
-        return self._prefixes[length]
+            self._prefix_hashes[length] = _short_hash(*map(_sample_message, [*first, *last]))
+        return self._prefix_hashes[length]
 
-    def _reply(self, index: int) -> str:
-        if index not in self._replies:
+    def _hash_of_reply_at(self, index: int) -> str:
+        if index not in self._reply_hashes:
             start, later = ReplyStart(), self.messages[index : index + SAMPLED_PARTS]
             for message in takewhile(lambda message: message.role == "assistant", later):
                 start.add(message.parts)
-            self._replies[index] = reply_mark(start)
-        return self._replies[index]
+            self._reply_hashes[index] = reply_hash(start)
+        return self._reply_hashes[index]
 
 
-def reply_mark(start: ReplyStart) -> str:
+def reply_hash(start: ReplyStart) -> str:
     """Return what a position keeps of a reply."""
-    return _mark(start.text)
+    return _short_hash(start.text)
 
 
-def _mark(*parts: object) -> str:
-    return digest(*parts)[:MARK_LENGTH]
+def _short_hash(*parts: object) -> str:
+    return digest(*parts)[:HASH_LENGTH]
 
 
 def _sample_message(message: Message) -> str:

@@ -1,0 +1,1 @@
+"""Remembering conversations, and finding the one that a request belongs to."""

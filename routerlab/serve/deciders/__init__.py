@@ -1,0 +1,1 @@
+"""Asking a trained router, or kev, which route suits a text."""
