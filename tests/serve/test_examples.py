@@ -62,7 +62,8 @@ def test_relay(tmp_path, small, spare, large):
 
 
 @pytest.mark.parametrize("name", ["categories.yaml", "kev-router.yaml", "relay.yaml"])
-def test_ollama_routes_have_its_default_window(name):
+def test_ollama_routes_have_its_default_window(name, monkeypatch):
+    monkeypatch.setenv("KEV_URL", "http://localhost:1")  # only loaded, and never called
     routes = load_config(ROOT / "serve" / name).routes.values()
     assert {route.max_context_tokens for route in routes if ":11434" in route.shown_url} == {4096}
 
