@@ -23,11 +23,8 @@ UNFORWARDED_HEADERS = re.compile(
     rb"|server|date|set-cookie|alt-svc|strict-transport-security|x-kev-route"
     rb"|(proxy|access-control|x-routerlab)-.*"
 )
-CONNECTION_ERRORS = (
-    aiohttp.ClientError,
-    OSError,
-    ValueError,
-)  # the last is a header that cannot be sent
+# aiohttp raises ValueError for a header that cannot be sent.
+CONNECTION_ERRORS = (aiohttp.ClientError, OSError, ValueError)
 
 
 @dataclass
