@@ -86,7 +86,7 @@ def baseline(network, request):
 
 
 def timed(answer, repeats):
-    """For each length, the median wall and CPU milliseconds, after one pass to warm up."""
+    """Return the median wall and CPU milliseconds for each length, after one pass to warm up."""
     results = []
     for length in LENGTHS:
         request = {"state": "".join(WORDS * (length // len(WORDS))), "questions": QUESTIONS}
