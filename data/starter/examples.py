@@ -162,7 +162,7 @@ class Writer:
         return questions
 
     def route(self, prompt):
-        """A question whose first route is right. The trainer shuffles them."""
+        """Return a question whose first route is right. The trainer shuffles them."""
         kinds = [self.by_subject] * 4 if prompt.subject else []
         if not prompt.templated:
             kinds += [self.by_task] * 3 + [self.by_tier] + [self.by_workload] * 2
@@ -206,7 +206,7 @@ class Writer:
         return [[right], *([tier] for tier in tiers if tier != right)]
 
     def by_workload(self, prompt):
-        """The usual set: a light model, a heavy one, and often specialists, who come first."""
+        """Ask about a light model, a heavy one, and often specialists, who come first."""
 
         def several(tasks, *extra):
             own = [TAGS[prompt.task]] if prompt.task in tasks and self.often(0.8) else []
@@ -285,7 +285,7 @@ class Writer:
 
 
 def overlap(prompt, subject):
-    """Whether a route for another subject could fairly claim this prompt."""
+    """Tell whether a route for another subject could fairly claim this prompt."""
     if not prompt.subject:
         return subject.family == "maths" and prompt.task == "logic"
     families = {prompt.subject.family, subject.family}
@@ -306,7 +306,7 @@ def workload_names(tags):
 
 
 def requests(count, development_count):
-    """Requests to train on, and others, about other prompts and topics, for the temperature."""
+    """Return requests to train on, and some on other prompts and topics for the temperature."""
     aside = {prompt.subject for prompt in TOPICS[::72]}
     topics = [[p for p in TOPICS if (p.subject in aside) == side] for side in (False, True)]
     written = [p for i, p in enumerate(WRITTEN) if i % 14], WRITTEN[::14]

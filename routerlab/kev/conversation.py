@@ -7,7 +7,7 @@ from routerlab.kev.api import Kev
 from routerlab.kev.request import Json, flatten
 
 
-class ConversationState(NamedTuple):
+class RatingState(NamedTuple):
     """The state to send to kev, and whether it shows all of the stage that is to be rated."""
 
     state: str | dict[str, Any]
@@ -16,7 +16,7 @@ class ConversationState(NamedTuple):
 
 def conversation_state(
     kev: Kev, latest_user: str, turns: Sequence[Json], stage_turns: int = 1
-) -> ConversationState:
+) -> RatingState:
     """Return a state with the latest message, and as many of the newest turns as kev can read.
 
     Where no turn fits, the state is the latest message alone, truncated.
@@ -33,5 +33,5 @@ def conversation_state(
         text = flatten(state)
         if kev.truncate(text) != text:
             break
-        fitting = ConversationState(state, count >= stage_turns)
-    return fitting or ConversationState(kev.truncate(latest_user), False)
+        fitting = RatingState(state, count >= stage_turns)
+    return fitting or RatingState(kev.truncate(latest_user), False)
