@@ -34,7 +34,7 @@ state-server:
 test: lint browser state-server
 	$(BIN)/pytest
 
-test-slow: browser
+test-slow: browser state-server
 	$(BIN)/pytest -m slow
 
 # What the benchmarks compare with, kept out of the project's environment.
@@ -54,5 +54,10 @@ bench: browser peers
 	$(BIN)/python -m benchmarks.scale $(RESULTS)
 
 # Pins what .venv holds. Run it after installing or upgrading a dependency there.
+# `pip freeze` knows no markers, so those of pyproject.toml are put back.
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	$(BIN)/pip freeze --exclude-editable | sed \
+		-e 's/+cpu$$//' \
+		-e "/^backports.zstd==/s/$$/; python_version < '3.14'/" \
+		-e "/^uvloop==/s/$$/; sys_platform != 'win32'/" \
+		> requirements.lock

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from routerlab.errors import RouterlabError as RouterlabError
+
 if TYPE_CHECKING:
     from routerlab.audit.result import load_records as load_records
     from routerlab.collecting.collect import collect as collect
     from routerlab.collecting.judge import Judge as Judge
-    from routerlab.errors import RouterlabError as RouterlabError
     from routerlab.experiment import Experiment as Experiment
     from routerlab.experiment import load_benchmark as load_benchmark
     from routerlab.experiment import load_example as load_example
@@ -50,7 +51,14 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'routerlab' has no attribute {name!r}")
-    return getattr(import_module(f"routerlab.{_HOMES[name]}"), name)
+    try:
+        module = import_module(f"routerlab.{_HOMES[name]}")
+    except ModuleNotFoundError as error:
+        raise RouterlabError(
+            f"routerlab.{name} needs {error.name}, which is not installed. Install the full "
+            "routerlab (`pip install .` at the top of its repository)."
+        ) from error
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:
