@@ -8,6 +8,7 @@ from routerlab.wire.usage import Usage, read_usage
 from routerlab.wire.values import Json, dig, objects, parse_object
 
 DONE = b"[DONE]"
+NO_ANSWER = "the reply holds no answer"
 
 
 class ReplyObserver:
@@ -45,7 +46,7 @@ class ReplyObserver:
         self._read_metadata(data)
         self.start.add(self.protocol.read_output(data)[0])
         if body.lstrip().startswith(b"<") or not data.get("choices", True):
-            self.error = self.error or "the reply holds no answer"
+            self.error = self.error or NO_ANSWER
 
     def read_events(self, events: bytes) -> None:
         """Take in the next whole events of a stream."""
@@ -73,6 +74,8 @@ class ReplyObserver:
         signal = self.protocol.signal(name, data)
         if signal == "last" or (self.protocol.name == "chat" and text.strip() == DONE):
             self.has_ended = True
+            if not self.has_begun:
+                self.error = self.error or NO_ANSWER
         elif signal == "answered":
             self._unfinished_answers -= 1
 

@@ -105,6 +105,11 @@ def test_a_stream_that_fails_before_its_answer_relays(serve, small, protocol, op
     assert reply.content == b"".join(stream(protocol, "large"))
 
 
+def test_a_chat_stream_that_is_done_before_any_answer_relays(serve, small):
+    small.streams(b": ping\n\n", b"data: [DONE]\n\n")
+    assert serve(small=RELAYING).say("chat", stream=True) == "large"
+
+
 def test_a_chat_stream_whose_first_choice_is_an_error_relays(serve, small):
     failed = {"choices": [{"index": 0, "delta": {"content": ""}, "finish_reason": "error"}]}
     small.streams(stream("chat", "hi")[0], event(failed), b"data: [DONE]\n\n")

@@ -87,7 +87,7 @@ class FineTuningLearner(Learner[UnreadTexts]):
         )
 
     def _train(self, texts: Texts, score: Floats, models: Sequence[str]) -> Kev:
-        from routerlab.kev.training.fine_tuning import fine_tune  # needs torch
+        from routerlab.kev.fine_tuning import fine_tune  # needs torch
 
         requests = [
             request
