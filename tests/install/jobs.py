@@ -72,6 +72,7 @@ def check_main_job(python, folder):
     assert Path(found["home"]).is_relative_to(folder)
     assert found["collected"] == [[1, 1]] * 8
     assert found["loaded"] == [[0, 1]] * 8
+    assert found["by_other_encoder"] == "b"
     assert found["served"] == found["saved"]
     assert found["kev"] == "code"
     assert "<svg" in (folder / "report.html").read_text()

@@ -20,6 +20,7 @@ collected = rl.collect(inputs, models, score="exact")
 rows = [f"Box {n},{model},{score},0.1" for n in range(8) for score, model in enumerate("ab")]
 Path("results.csv").write_text("\n".join(["input,model,score,cost", *rows]))
 loaded = rl.load_experiment("results.csv")
+other_encoder = rl.KNNRouter(encoder="sentence-transformers/all-MiniLM-L6-v2").fit(loaded)
 
 experiment = rl.load_example()
 study = rl.compare(experiment)
@@ -41,6 +42,7 @@ found = {
     "home": rl.__file__,
     "collected": collected.score.tolist(),
     "loaded": loaded.score.tolist(),
+    "by_other_encoder": other_encoder.route("Box 3").model,
     "served": json.loads(reply.headers["x-kev-route"])["model"],
     "saved": rl.load_router("router").route(text).model,
     "kev": answers["q"]["choice"],
