@@ -23,20 +23,26 @@ class Encoder(Protocol):
     def encode(self, texts: Sequence[str]) -> Iterable[NDArray[np.float32]]:
         """Yield one vector of length 1 for each text, in order."""
 
-    def save(self, folder: Path) -> None:
-        """Write the files from which `load_encoder(folder)` loads this encoder with no network."""
+    def save(self, folder: Path) -> str:
+        """Write the files from which `load_encoder(folder)` loads this encoder with no network.
+
+        Return the fingerprint of that copy, which is another if the encoder was converted.
+        """
 
 
 @functools.cache
 def load_encoder(name: str) -> Encoder:
     """Return the default encoder, or any sentence-transformers model by its Hub id or folder."""
+    from routerlab.encoders.converted import SETTINGS, ConvertedEncoder
     from routerlab.encoders.minilm import WEIGHTS, MiniLM
 
     if name == DEFAULT_ENCODER:
         return MiniLM()
     if Path(name, WEIGHTS).exists() and not Path(name, "config.json").exists():
         return MiniLM(Path(name))  # the default encoder again, as an export holds it
-    remedy = "fit and export the router with the default encoder"
+    if Path(name, SETTINGS).exists():
+        return ConvertedEncoder(Path(name))
+    remedy = "export the router again with `with_encoder=True`, which converts the encoder to ONNX"
     with needs_full_install(f"The encoder {name!r}", alternative=remedy):
         from routerlab.encoders.sentence import SentenceEncoder
     return SentenceEncoder(name)

@@ -1,21 +1,16 @@
 """all-MiniLM-L6-v2 in int8 on ONNX Runtime: the default encoder, with no need for torch."""
 
-import hashlib
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
+from routerlab.encoders.onnx_encoder import TOKENIZER, OnnxEncoder
 from routerlab.errors import RouterlabError
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-WEIGHTS, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+WEIGHTS = "onnx/model_quantized.onnx"
 CHECKSUMS = {
     WEIGHTS: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
@@ -25,44 +20,15 @@ USUAL_CHARACTERS = 6 * MAX_TOKENS  # most texts fill the tokens with this many
 MAX_CHARACTERS = 32 * MAX_TOKENS
 
 
-class MiniLM:
+class MiniLM(OnnxEncoder):
     """The default encoder, from the Hub's cache or from the folder that `save` wrote."""
 
     fingerprint = CHECKSUMS[WEIGHTS]
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._files = {name: folder / name if folder else _download(name) for name in CHECKSUMS}
-        self._tokenizer = Tokenizer.from_buffer(self._read_checked(TOKENIZER))
-        self._tokenizer.no_padding()
+        files = {name: folder / name if folder else _download(name) for name in CHECKSUMS}
+        super().__init__(files, CHECKSUMS, WEIGHTS)
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._read_checked(WEIGHTS)  # only to check them: a session given bytes would keep a copy
-        self._session = onnxruntime.InferenceSession(
-            self._files[WEIGHTS], options, providers=["CPUExecutionProvider"]
-        )
-
-    def encode(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
-        # Activations are quantised per call, so in a batch a vector would depend on other texts.
-        if len(texts) == 1:
-            yield self._encode_one(texts[0])
-            return
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            yield from threads.map(self._encode_one, texts)
-
-    def save(self, folder: Path) -> None:
-        for name in self._files:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(self._read_checked(name))
-
-    def _read_checked(self, name: str) -> bytes:
-        content = self._files[name].read_bytes()
-        if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
-            raise RouterlabError(
-                f"The encoder file {self._files[name].resolve()} is damaged: its checksum is "
-                "wrong. Delete it; then download it, or export it, again."
-            )
-        return content
 
     def _token_ids(self, text: str) -> list[int]:
         """Return a text's first tokens, without tokenizing all of a long text."""
@@ -73,16 +39,14 @@ class MiniLM:
                 return ids
         return list(self._tokenizer.encode(text[:MAX_CHARACTERS]).ids)
 
-    def _encode_one(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._token_ids(text)], np.int64)
+    def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
         (token_vectors,) = self._session.run(None, feed)[0]
-        vector: NDArray[np.float32] = token_vectors.mean(axis=0)
-        return vector / np.linalg.norm(vector)
+        return np.asarray(token_vectors.mean(axis=0))
 
 
 def is_downloaded() -> bool:

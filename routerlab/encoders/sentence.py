@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import os
+import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.util import ORIGINAL_TRANSFORMER_MODELS
 
+from routerlab.encoders.conversion import convert
 from routerlab.encoders.hub import download, has_files
 from routerlab.errors import RouterlabError
 
@@ -28,6 +31,7 @@ class SentenceEncoder:
     """A sentence-transformers model, given by its Hub id or its folder."""
 
     def __init__(self, name: str) -> None:
+        self._name = name
         try:
             self._model = SentenceTransformer(name) if Path(name).is_dir() else _from_hub(name)
         except (OSError, ValueError, TypeError) as error:
@@ -46,8 +50,23 @@ class SentenceEncoder:
             batch = list(texts[start : start + TEXTS_PER_CALL])
             yield from np.asarray(self._model.encode(batch, normalize_embeddings=True), np.float32)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> str:
+        """Save the model as ONNX, or as it is if it cannot be converted."""
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                converted = convert(self._model, Path(scratch))
+            except Exception as error:  # a model's own code runs, and may raise anything
+                reason, _, _ = str(error.__cause__ or error).strip().partition("\n")
+                warnings.warn(
+                    f"The encoder {self._name!r} could not be converted to ONNX ({reason}). "
+                    "It is exported as it is, so serving it needs the full install of routerlab, "
+                    "with torch.",
+                    stacklevel=2,
+                )
+            else:
+                return converted.save(folder)
         self._model.save(str(folder), create_model_card=False)
+        return self.fingerprint
 
 
 def _from_hub(name: str) -> SentenceTransformer:

@@ -69,7 +69,8 @@ def save_router(
         endpoints: For each model, a base URL or a mapping of route keys. One that is left out
             stays as it was, or as `collect` was told, or is read from an environment variable
             that the result names.
-        with_encoder: Copy the encoder in, so that the folder serves with no network.
+        with_encoder: Copy the encoder in, so that the folder serves with no network. A
+            sentence-transformers model is converted to ONNX, so that it needs no torch either.
 
     Returns:
         The folder's path, which displays the variables to set and the command to run.

@@ -13,7 +13,7 @@ import safetensors.numpy
 from routerlab.config.schema import MANIFEST
 from routerlab.errors import RouterlabError
 from routerlab.export.atomic import replace_file
-from routerlab.export.encoder_copy import COPY_NAME, copy_encoder, remove_copies
+from routerlab.export.encoder_copy import COPY_NAME, copy_encoder, is_local, remove_copies
 from routerlab.kev.api import backend_of, kev_from_stored
 from routerlab.routers.base import (
     FittedState,
@@ -67,7 +67,7 @@ def write_router(router: Router, folder: Path, with_encoder: bool = False) -> No
     arguments = {name: value for name, value in options(router).items() if name != "kev"}
     encoder = predictor.learner.encoder_name
     # An encoder in a folder always comes along, or the export could not be moved.
-    if encoder and (with_encoder or Path(encoder).is_dir()):
+    if encoder and (with_encoder or is_local(encoder)):
         arguments["encoder"] = copy_encoder(encoder, folder)
     kev_values, kev_arrays = backend_of(predictor.kev).to_stored() if predictor.kev else (None, {})
     arrays = {**predictor.arrays(), **{KEV_PREFIX + k: array for k, array in kev_arrays.items()}}

@@ -74,4 +74,4 @@ def test_an_in_process_kev_is_refused_with_the_remedies(tmp_path):
 
 def test_a_sentence_transformers_encoder_is_refused_with_the_remedies(experiment, tmp_path):
     router = rl.KNNRouter(k=5, encoder="sentence-transformers/all-MiniLM-L6-v2").fit(experiment)
-    assert_names_the_remedies(decide_without_torch(router, tmp_path), "the default encoder")
+    assert_names_the_remedies(decide_without_torch(router, tmp_path), "`with_encoder=True`")

@@ -47,4 +47,4 @@ def test_a_sentence_transformers_encoder_goes_inside_without_a_pickle(tmp_path):
     assert reopened.encoder.startswith(str(tmp_path))
     assert reopened.predict([EASY, HARD]) == ["small", "large"]
     suffixes = {file.suffix for file in tmp_path.rglob("*") if file.is_file()}
-    assert suffixes <= {".json", ".safetensors", ".txt", ".yaml"}
+    assert suffixes <= {".json", ".onnx", ".safetensors", ".yaml"}
