@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from routerlab.arrays import Floats, Indices
 
@@ -104,7 +103,27 @@ def _unit_row(columns: NDArray[Any], values: Floats) -> _SparseRow:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _OneRowMatrix:
+    """A sparse matrix of one row. With it the endpoint, which routes one text, needs no SciPy."""
+
+    row: _SparseRow
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: Indices) -> Any:
+        return _sparse_matrix([self.row] * len(rows), self.shape[1])
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        # The same sum in the same order as SciPy's, so a text gets the same alone or in a batch.
+        terms = self.row.values[:, None] * weights[self.row.columns]
+        return np.asarray(terms.sum(axis=0, keepdims=True))
+
+
 def _sparse_matrix(rows: Sequence[_SparseRow], width: int) -> Any:
+    if len(rows) == 1:
+        return _OneRowMatrix(rows[0], (1, width))
+    from scipy.sparse import csr_array
+
     columns, values = zip(*rows, strict=True)
     starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
     layout = np.concatenate(values), np.concatenate(columns, dtype=np.int32), starts

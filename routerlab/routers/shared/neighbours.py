@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from routerlab.arrays import Floats, Indices
 
@@ -35,6 +34,8 @@ class Neighbours(NamedTuple):
         count, k = self.rows.shape
         if count == 1:  # the same sum in the same order, without the sparse matrix's overhead
             return np.asarray(values[self.rows].sum(axis=1) / k)
+        from scipy.sparse import csr_array  # the endpoint does without SciPy
+
         layout = (np.ones(count * k), self.rows.ravel(), np.arange(count + 1) * k)
         return np.asarray(csr_array(layout, shape=(count, len(values))) @ values / k)
 
