@@ -1,10 +1,9 @@
 """Finding the files at a path, and handing each to the reader that recognises it."""
 
 import glob
+import sys
 from dataclasses import replace
 from pathlib import Path
-
-from backports.zstd import zipfile
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.readers import (
@@ -24,6 +23,11 @@ from routerlab.experiment.loading.readers.contract import (
 )
 from routerlab.experiment.loading.readers.totals import without_totals
 from routerlab.experiment.loading.tables.table import Table
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 # The first reader that recognises a file reads it, so a tool's format goes before the general ones.
 READERS: list[Reader] = [

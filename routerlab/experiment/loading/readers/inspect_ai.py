@@ -3,12 +3,11 @@
 import contextlib
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-from backports.zstd import zipfile
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.readers.contract import ZIP_SIGNATURE, ResultsFile
@@ -20,6 +19,11 @@ from routerlab.experiment.rows.endpoints import labelled_id
 from routerlab.text import user_words
 from routerlab.wire.reply import read_stop_reason
 from routerlab.wire.values import dig, objects
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 SUFFIXES = (".eval", ".json")
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
