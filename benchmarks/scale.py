@@ -52,7 +52,7 @@ def approximations(whole: rl.Experiment, training: int = 6000) -> None:
     ]:
         lifts = []
         with (
-            mock.patch("routerlab.routers.shared.ridge.EXACT_UP_TO", exact_up_to),
+            mock.patch("routerlab.routers.shared.ridge.MAX_EXACT_INPUTS", exact_up_to),
             mock.patch("routerlab.routers.shared.neighbours.MAX_REMEMBERED", remembered),
         ):
             for router in (rl.BlendRouter(), rl.KNNRouter()):

@@ -25,6 +25,7 @@ from routerlab.routers.base import (
 )
 from routerlab.routers.policy import Policy
 from routerlab.text import RoutingText
+from routerlab.wire.values import as_builtin
 
 FORMAT = 1
 KEV_PREFIX = "kev/"  # starts the names of the arrays that are a local kev's adapter and head
@@ -64,7 +65,9 @@ def write_router(router: Router, folder: Path, with_encoder: bool = False) -> No
     predictor, policy = state.predictor, state.predictor.policy
     folder.mkdir(parents=True, exist_ok=True)
 
-    arguments = {name: value for name, value in options(router).items() if name != "kev"}
+    arguments = as_builtin(
+        {name: value for name, value in options(router).items() if name != "kev"}
+    )
     encoder = predictor.learner.encoder_name
     # An encoder in a folder always comes along, or the export could not be moved.
     if encoder and (with_encoder or is_local(encoder)):

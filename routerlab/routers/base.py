@@ -168,7 +168,7 @@ def make_learner(router: Router) -> Learner[Any]:
 def options(router: Router) -> dict[str, Any]:
     """Return the arguments with which a router's class makes the same router again."""
     names = inspect.signature(type(router)).parameters
-    return {name: getattr(router, name) for name in names if hasattr(router, name)}
+    return {name: getattr(router, name) for name in names}
 
 
 def fitted_state(router: Router) -> FittedState:

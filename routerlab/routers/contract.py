@@ -48,7 +48,7 @@ class Learner(ABC, Generic[Features]):
 
     def load(self, policy: Policy, arrays: NamedArrays) -> "Predictor[Any]":
         """Return the predictor that `Predictor.arrays` saved. Only an export needs this."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs `load` to be exported.")
 
     # Most learners leave the rest as it is.
 

@@ -13,6 +13,8 @@ NEEDED_WITHOUT_AN_IMPORT = {
     "anywidget",  # by Altair's JupyterChart
     "httptools",  # uvicorn's parser
     "jupyterlab",
+    "onnx",  # these two are for torch's converter
+    "onnxscript",
     "uvloop",  # uvicorn's event loop
 }
 

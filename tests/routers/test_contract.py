@@ -8,6 +8,7 @@ import routerlab as rl
 from tests.samples import EASY, HARD, ByKeyword, two_topics
 
 BUILT_IN = [rl.BlendRouter, rl.KNNRouter, lambda **options: rl.KNNRouter(rule="vote", **options)]
+BY_MEANING = BUILT_IN[:3]  # those that tell topics apart, and name their nearest neighbours
 STRANGE = "🦓 シマウマが走る, and the trombones play"
 
 
@@ -21,7 +22,7 @@ def test_routers_pass_the_check(make):
     rl.check_router(make())
 
 
-@pytest.mark.parametrize("make", BUILT_IN)
+@pytest.mark.parametrize("make", BY_MEANING)
 def test_a_router_learns_which_model_is_enough(make, experiment):
     router = make(cost_weight=0.2)
     assert router.fit(experiment) is router

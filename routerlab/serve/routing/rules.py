@@ -91,7 +91,10 @@ def select_by_header(
 def inherit_earlier_choice(
     request: RoutingRequest, state: ConversationState | None, config: Config, now: float
 ) -> Choice | None:
-    """Rule 2: keep the choice for a tool continuation, a repeated request or a side call."""
+    """Rule 2: keep the choice for a tool continuation, a repeated request or a side call.
+
+    Its source becomes "cache".
+    """
     if state and (
         request.has_provider_state
         or _has_no_new_words(request, state)
@@ -127,13 +130,16 @@ def follow_decider(
     config: Config,
     now: float,
 ) -> tuple[Choice, Rating]:
-    """Rule 5: take the decider's advice. Also return kev's rating of the previous stage."""
+    """Rule 5: take the decider's advice. Also return kev's rating of the previous stage.
+
+    The source is the decider's: "router", "unfamiliar", "kev" or "fail-open".
+    """
     latest = advice[request.words]
     choice = judging.apply_thresholds(latest.choice, config)
     # A few words can show that the work has become harder, but never that it has become easier.
     floor = _floor_for_follow_up(request, state, advice, config, now)
     if floor and choice.route not in config.routes_at_or_above(floor.route):
-        choice = floor
+        choice = floor._replace(rules=(*floor.rules, "follow_up_floor"))
     if not config.rates_stages:
         return choice, Rating()
     rating = judging.applicable_rating(latest.rating, choice, request, state, config)
@@ -163,7 +169,11 @@ def keep_warm_prompt_cache(
 def skip_incapable_routes(
     choice: Choice, chain: list[str], request: RoutingRequest, config: Config
 ) -> tuple[Choice, list[str]]:
-    """Rule 7: pass over routes that cannot take the request. Also return the routes to try."""
+    """Rule 7: pass over routes that cannot take the request. Also return the routes to try.
+
+    The source becomes what the chosen route lacked: "image", "tools", "overflow" or "protocol".
+    The rule is that word with "_rerouted", as in "overflow_rerouted".
+    """
     if request.handles:
         return choice, chain  # no other route could take it
     routes = capable_routes(request, chain, config)

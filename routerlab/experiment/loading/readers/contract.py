@@ -38,9 +38,10 @@ class ResultsFile:
     path: Path
     options: ReadOptions
 
-    def open_text(self) -> TextIO:
+    def open_text(self, errors: str = "strict") -> TextIO:
         """Open the file as text, in the user's encoding."""
-        return self.path.open(encoding=self.options.encoding or "utf-8-sig", newline="")
+        encoding = self.options.encoding or "utf-8-sig"
+        return self.path.open(encoding=encoding, errors=errors, newline="")
 
     @cached_property
     def signature(self) -> bytes:
@@ -55,8 +56,10 @@ class ResultsFile:
         is_binary = self.signature in (PARQUET_SIGNATURE, ZIP_SIGNATURE, XLS_SIGNATURE)
         if is_binary or suffix in CSV_SUFFIXES:
             return False
-        with self.open_text() as text:
-            return suffix in JSON_SUFFIXES or text.read(1000).lstrip().startswith(("{", "["))
+        if suffix in JSON_SUFFIXES:
+            return True
+        with self.open_text(errors="replace") as text:  # it may be a later reader's binary format
+            return text.read(1000).lstrip().startswith(("{", "["))
 
     @cached_property
     def json_values(self) -> list[Any]:

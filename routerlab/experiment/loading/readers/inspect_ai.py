@@ -86,7 +86,7 @@ def _table(header: dict[str, Any], samples: Iterable[dict[str, Any]], path: Path
         **_run_settings(header),
         **{PROVIDER_MODEL: _provider_model(run["model"])},
     )
-    return Table(frame, str(path), unit="sample")
+    return Table(frame, str(path), unit="sample", is_user_made=False)
 
 
 def _run_settings(header: dict[str, Any]) -> dict[str, str]:

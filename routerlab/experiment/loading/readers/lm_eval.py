@@ -88,7 +88,7 @@ def read(file: ResultsFile) -> list[Table]:
         **{key: value for key, value in run.items() if value is not None}
     )
     notes = (NOTE, STRIPPED_NOTE) if is_stripped else (NOTE,)
-    return [Table(frame, str(path), unit="line", notes=notes)]
+    return [Table(frame, str(path), unit="line", is_user_made=False, notes=notes)]
 
 
 def _request(sample: Json) -> tuple[Any, Any]:

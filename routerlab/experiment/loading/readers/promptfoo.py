@@ -73,7 +73,7 @@ def read(file: ResultsFile) -> list[Table]:
     if unchecked := int((frame["score"].isna() & frame["error"].isna()).sum()):
         notes.append(f"{unchecked:,} results have no assertions, and so no score.")
     frame = frame.drop(columns=["column", "test"])
-    return [Table(frame, str(file.path), unit="result", notes=tuple(notes))]
+    return [Table(frame, str(file.path), unit="result", is_user_made=False, notes=tuple(notes))]
 
 
 def _row(result: dict[str, Any]) -> dict[str, Any]:

@@ -19,11 +19,7 @@ class Table:
     name: str | None = None  # the model, if the table turns out to hold one and not say which
     unit: str = "row"  # what messages call a row, such as "sample" in another tool's log
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
-
-    @property
-    def is_user_made(self) -> bool:
-        """Whether the user laid the table out, and not the reader of another tool's file."""
-        return self.unit in ("row", "record")
+    is_user_made: bool = True  # False for another tool's log, which has no totals or wide layout
 
     @property
     def columns(self) -> list[str]:
