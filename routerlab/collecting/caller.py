@@ -20,6 +20,7 @@ from routerlab.providers.prices import call_cost
 from routerlab.wire.chat import CHAT
 from routerlab.wire.failures import Failure
 from routerlab.wire.request import Request
+from routerlab.wire.translation.request import ClientRequest
 
 # A call that was made, whether or not it failed; or None if the cap stopped it.
 CallOutcome: TypeAlias = StoredCall | None
@@ -63,9 +64,10 @@ class Caller:
     ) -> None:
         self.concurrency = concurrency
         self.is_capped = False
-        self._clients = {model: Client(model.model, CHAT) for model in models}
+        self._clients = {model: Client(model.model) for model in models}
         self._threads = ThreadPoolExecutor(concurrency, "collecting")
         self._in_flight: set[str] = set()
+        self._first_loss: dict[NamedModel, CallResult] = {}
         self._failures_in_a_row: Counter[NamedModel] = Counter()
         self._stopping, self._closed = threading.Event(), threading.Event()
         self.replies = RepliesFile(file)
@@ -118,7 +120,9 @@ class Caller:
                 return None
             self._in_flight.add(call.key)
             try:
-                result = self._clients[model].call(model.body(call.messages), self._stopping)
+                request = ClientRequest(CHAT, model.body(call.messages))
+                result = self._clients[model].call(request, self._stopping)
+                self._announce_left_out(model, result)
                 made = _as_stored(call, result)
                 if made.spent or not result.failure:
                     self.budget.charge(made, made.spent)
@@ -130,6 +134,11 @@ class Caller:
             finally:
                 self._in_flight.discard(call.key)
             return made
+
+    def _announce_left_out(self, model: NamedModel, result: CallResult) -> None:
+        """Say, once for each model, which of the request's fields it does not take."""
+        if result.left_out and self._first_loss.setdefault(model, result) is result:
+            announce(f"{model.name!r} is called without: {', '.join(result.left_out)}.")
 
     def _check_model(self, model: NamedModel, result: CallResult) -> None:
         """Raise if a failure is the model's fault and not the input's, as more would follow."""

@@ -14,7 +14,6 @@ from routerlab.providers.model import Model
 from routerlab.providers.names import model_id
 from routerlab.providers.prices import PRICE_FORMS, Price, list_price
 from routerlab.urls import USUAL_KEYS
-from routerlab.wire.chat import CHAT
 from routerlab.wire.values import Json
 
 Messages: TypeAlias = list[Mapping[str, Any]]
@@ -53,11 +52,6 @@ class NamedModel:
         model = Route.check(route_keys, source)  # its keys for routing only come along to an export
         for variable in model.header_variables:
             _check_secret(variable, name)
-        if model.protocols is not None and CHAT.name not in model.protocols:
-            raise RouterlabError(
-                f"{source} does not list 'chat' among its protocols, and collect speaks only Chat "
-                "Completions. Add it, or give a target that speaks it."
-            )
         if (price := model.price or list_price(route_keys["model"], str(url))) is None:
             raise RouterlabError(
                 f"No list price is known for {route_keys['model']!r} at {url.origin()}. Give "

@@ -52,6 +52,7 @@ class CallLine(pydantic.BaseModel):
     cache_read_tokens: float | None = None
     cache_write_tokens: float | None = None
     cache_write_1h_tokens: float | None = None
+    reasoning_tokens: float | None = None
     cost: float | None = None  # what the provider said that it billed
     estimated_input_tokens: float | None = None
     latency: float | None = None
@@ -105,11 +106,12 @@ class StoredCall:
     def to_line(self) -> Json:
         """Return the call under the keys of `CallLine`, without those that are empty."""
         reply = self.reply
+        calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.tool_calls]
         line = {
             "id": self.input_id,
             "model": self.model_name,
             **({"error": reply.error} if reply.error else {"reply": reply.text}),
-            "tool_calls": [call._asdict() for call in reply.tool_calls] or None,
+            "tool_calls": calls or None,
             "reasoning": reply.reasoning or None,
             "stop_reason": reply.stop_reason,
             **dict(zip(USAGE_FIELDS, reply.usage, strict=True)),

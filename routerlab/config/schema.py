@@ -15,6 +15,7 @@ from yarl import URL
 
 from routerlab.errors import RouterlabError
 from routerlab.providers.model import AnyPrice, Model, Target, Url
+from routerlab.providers.params import Params
 from routerlab.providers.settings import Amount, Settings, Share, Variable, read_variable
 from routerlab.urls import web_url
 
@@ -26,6 +27,10 @@ def _refuse_key(value: object) -> NoReturn:
 
 
 NotAKey = BeforeValidator(_refuse_key)
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 def _read_records(value: object) -> object:
@@ -43,6 +48,21 @@ class Route(Model):
     relay: tuple[str, ...] = ()
     primary: str | None = None
     simple_threshold: Share | None = None
+
+    @cached_property
+    def for_any_model(self) -> Self:
+        """This route's provider and key, without what is particular to its own model."""
+        general = self.model_copy(
+            update={"model": None, "request": {}, "params": Params(), "price": None}
+        )
+        vars(general).pop("addresses", None)  # another model may be served in other protocols
+        vars(general)["is_for_any_model"] = True
+        return general
+
+    @cached_property
+    def is_for_any_model(self) -> bool:
+        """Whether this is what `for_any_model` made of a route."""
+        return False
 
 
 class KevSection(Settings):
@@ -68,6 +88,7 @@ class Config(Settings):
     format: Literal[1] | None = None  # None is kev-router's file
     routes: Annotated[dict[str, Route], Field(min_length=1)]
     default_route: str
+    routed_models: Annotated[tuple[str, ...] | None, BeforeValidator(_as_list)] = None
 
     router: Path | None = None
     kev: KevSection = KevSection()
@@ -209,6 +230,24 @@ class Config(Settings):
             yield from ((f"routes.{name}.relay", spare) for spare in route.relay)
             if route.primary:
                 yield f"routes.{name}.primary", route.primary
+
+    def is_routed(self, model: str | None) -> bool:
+        """Tell whether a request for this `model` is for the decider to route."""
+        return self.routed_models is None or not model or model in self.routed_models
+
+    def route_named(self, model: str | None) -> str | None:
+        """Return the route whose name or `model` this is. Of several, the default route wins."""
+        if model is None or model in self.routes:
+            return model
+        names = (self.default_route, *self.routes)
+        return next((name for name in names if self.routes[name].model == model), None)
+
+    def offered_models(self) -> list[str]:
+        """Return the values of `model` that a client can ask for, and really gets."""
+        if self.routed_models is None:
+            return ["auto"]
+        named = [name for name, route in self.routes.items() if route.url]
+        return list(dict.fromkeys([*self.routed_models, *named]))
 
     def chain(self, name: str) -> list[str]:
         """Return a route, then those to try when it fails: its own group, then its primary's."""

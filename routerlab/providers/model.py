@@ -13,11 +13,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 from yarl import URL
 
 from routerlab.errors import RouterlabError
-from routerlab.providers.addresses import BaseUrls
-from routerlab.providers.params import Params, fit_thinking_budget
+from routerlab.providers.addresses import Addresses
+from routerlab.providers.dialects import Dialects
+from routerlab.providers.hosts import BEARER
+from routerlab.providers.params import Params
 from routerlab.providers.prices import Price, read_price
 from routerlab.providers.settings import Settings, Variable, read_variable
 from routerlab.urls import is_remote, shown, web_url
+from routerlab.wire.messages.thinking import fit_budget
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.request import OUTPUT_LIMITS, output_limit
 from routerlab.wire.values import Json, as_builtin
@@ -71,7 +74,13 @@ def _read_price(given: object, fields: pydantic.ValidationInfo) -> Price:
 Url = Annotated[str, AfterValidator(_check_url)]
 Headers = Annotated[dict[str, str], AfterValidator(_check_headers)]
 RequestFields = Annotated[dict[str, Any], BeforeValidator(check_request_fields)]
+Protocols = Annotated[tuple[Literal["chat", "messages", "responses"], ...], Field(min_length=1)]
 AnyPrice = Annotated[Price, BeforeValidator(_read_price)]
+
+
+def key_header(header: str, key: str) -> dict[str, str]:
+    """Return the one header that carries an API key."""
+    return {header: f"Bearer {key}" if header == BEARER else key}
 
 
 class Target(Settings):
@@ -104,7 +113,7 @@ class Model(Settings):
     headers: Headers = Field(default_factory=dict)
     request: RequestFields = Field(default_factory=dict)
     params: Params = Params()
-    protocols: tuple[Literal["chat", "messages", "responses"], ...] | None = None
+    protocols: Protocols | None = None
     price: AnyPrice | None = None
     max_context_tokens: PositiveInt | None = None
     multimodal: bool | None = None
@@ -139,10 +148,14 @@ class Model(Settings):
         return self._header_variables
 
     @cached_property
-    def base_urls(self) -> BaseUrls:
-        """The forms of the base URL that calls are to try."""
-        assert self.url is not None
-        return BaseUrls(self.url)
+    def addresses(self) -> Addresses:
+        """The ways of reaching it that calls are to try."""
+        return Addresses(self.url, self.protocols)
+
+    @cached_property
+    def dialects(self) -> Dialects:
+        """Which fields it accepts."""
+        return Dialects(self.url)
 
     @cached_property
     def shown_url(self) -> str | None:
@@ -171,33 +184,38 @@ class Model(Settings):
         texts = [self.key, self._login(), *in_url, *self.header_variables.values()]
         return [text for text in texts if len(text) >= MIN_SECRET_LENGTH]
 
-    def key_headers(self, protocol: Protocol) -> dict[str, str] | None:
+    def key_headers(self, header: str = BEARER) -> dict[str, str] | None:
         """Return the headers with the model's own credentials, or None if it is given none."""
         if self.key:
-            return protocol.key_headers(self.key)
+            return key_header(header, self.key)
         if login := self._login():
             return {"authorization": f"Basic {login}"}
         return {} if self.api_key_env else None
 
-    def adapt_body(self, body: Json, protocol: Protocol, *, add_fields: bool = True) -> Json:
-        """Return a request's body as this model gets it: with its `request`, `params` and id."""
-        adapted = self._add_request_fields(body, protocol) if add_fields else body
+    def adapt_body(self, body: Json, protocol: Protocol, fields: Json | None = None) -> Json:
+        """Return a request's body as this model gets it: with its `request`, `params` and id.
+
+        Args:
+            fields: What to add in place of its `request`.
+        """
+        adapted = self._add_fields(body, protocol, self.request if fields is None else fields)
         adapted = self.params.apply(adapted)
-        if adapted is not body and output_limit(adapted) < output_limit(body):
-            adapted = fit_thinking_budget(adapted)
+        if adapted is not body and (limit := output_limit(adapted)) < output_limit(body):
+            adapted = fit_budget(adapted, limit)
         return adapted | {"model": self.model} if self.model else adapted
 
-    def _add_request_fields(self, body: Json, protocol: Protocol) -> Json:
-        if not self.request:
+    def _add_fields(self, body: Json, protocol: Protocol, fields: Json) -> Json:
+        if not fields:
             return body
-        if not (limit := output_limit(self.request)):
-            return body | self.request
+        merged = body | fields
+        if not (limit := output_limit(fields)):
+            return merged
         # The limit has three names. Providers refuse two at once, and another protocol's.
-        fields = body | self.request
         name = protocol.output_limit_field
-        if protocol.name == "chat" and "max_completion_tokens" in self.request:
-            name = "max_completion_tokens"
-        return {key: fields[key] for key in fields if key not in OUTPUT_LIMITS} | {name: limit}
+        if protocol.name == "chat":
+            usual = self.dialects.of(self.model or "").output_limit_field
+            name = "max_completion_tokens" if "max_completion_tokens" in fields else usual
+        return {key: merged[key] for key in merged if key not in OUTPUT_LIMITS} | {name: limit}
 
     def _login(self) -> str:
         """Return the URL's user and password as basic authentication sends them, or ""."""

@@ -3,10 +3,8 @@
 from pydantic import Field
 
 from routerlab.providers.settings import Settings
-from routerlab.wire.request import OUTPUT_LIMITS, output_limit
-from routerlab.wire.values import Json, dig
-
-MIN_THINKING_BUDGET = 1024  # providers refuse a smaller one
+from routerlab.wire.request import OUTPUT_LIMITS
+from routerlab.wire.values import Json
 
 
 class Params(Settings):
@@ -34,14 +32,3 @@ class Params(Settings):
             if value is not None or name not in changed:
                 changed[name] = value
         return changed
-
-
-def fit_thinking_budget(body: Json) -> Json:
-    """Return the body with a thinking budget below its output limit, as providers require."""
-    limit, budget = output_limit(body), dig(body, "thinking", "budget_tokens")
-    if not (isinstance(budget, int) and 0 < limit <= budget):
-        return body
-    if limit <= MIN_THINKING_BUDGET:
-        return {key: value for key, value in body.items() if key != "thinking"}
-    budget = max(MIN_THINKING_BUDGET, limit // 2)  # half the output is left for the answer
-    return body | {"thinking": body["thinking"] | {"budget_tokens": budget}}

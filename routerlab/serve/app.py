@@ -14,6 +14,7 @@ from routerlab.serve.http.access import Access
 from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.outgoing import error_response
 from routerlab.serve.http.refusal import Refusal
+from routerlab.serve.passthrough import PASSED_PATHS
 from routerlab.serve.services import Services
 from routerlab.wire.chat import CHAT
 from routerlab.wire.messages import COUNT_TOKENS, MESSAGES
@@ -22,6 +23,7 @@ from routerlab.wire.values import Json
 
 PROTOCOL_BY_PATH = {protocol.path: protocol for protocol in (CHAT, MESSAGES, RESPONSES)}
 PROTOCOL_BY_PATH[COUNT_TOKENS] = MESSAGES
+PROTOCOL_BY_PATH |= {path: RESPONSES if RESPONSES.path in path else CHAT for path in PASSED_PATHS}
 PREFIXES = ("/v1", "", "/v1/v1")  # clients disagree on whether a base URL has the /v1
 FORWARDED_PATHS = {prefix + path: path for path in PROTOCOL_BY_PATH for prefix in PREFIXES}
 
@@ -42,8 +44,7 @@ def create_app(services: Services, access: Access) -> ASGIApp:
     @app.get("/v1/models")
     @app.get("/models")
     async def models() -> Json:
-        names = [*services.revisions.current.config.routes, "auto"]
-        return _model_list(list(dict.fromkeys(names)))
+        return _model_list(services.revisions.current.config.offered_models())
 
     @app.get("/router/health")
     async def health() -> Json:
@@ -106,5 +107,9 @@ def _model_list(names: list[str]) -> Json:
         | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
         for name in names
     ]
-    page = {"has_more": False, "first_id": names[0], "last_id": names[-1]}
+    page = {
+        "has_more": False,
+        "first_id": next(iter(names), None),
+        "last_id": next(reversed(names), None),
+    }
     return {"object": "list", "data": data, **page}

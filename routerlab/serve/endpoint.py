@@ -13,11 +13,13 @@ from routerlab.digests import account
 from routerlab.errors import RouterlabError
 from routerlab.records import store
 from routerlab.serve.conversations.memory import ConversationMemory, open_memory
+from routerlab.serve.conversations.responses import OWN_ID_IN_BODY
 from routerlab.serve.http.budget import Claim
 from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.outgoing import error_response, send_reply
 from routerlab.serve.http.refusal import Refusal
-from routerlab.serve.routing import judging, rules
+from routerlab.serve.passthrough import PASSED_PATHS, pass_on
+from routerlab.serve.routing import judging, reasoning, rules
 from routerlab.serve.routing.decision import Advice, RoutingDecision
 from routerlab.serve.routing.request import RoutingRequest
 from routerlab.serve.routing.state import ConversationState, resume_conversation
@@ -25,33 +27,49 @@ from routerlab.serve.services import Services
 from routerlab.serve.telemetry.exchange import Exchange
 from routerlab.serve.telemetry.feedback import feedback_row
 from routerlab.serve.telemetry.headers import describe_decision, id_headers, own_headers
-from routerlab.serve.upstream.attempt import Attempt
 from routerlab.serve.upstream.call import ForwardedCall
 from routerlab.wire.detect import guess_protocol
 from routerlab.wire.protocol import Protocol
+from routerlab.wire.responses import RESPONSES
+from routerlab.wire.translation.request import ClientRequest
+from routerlab.wire.values import dump_json
 
 
 async def forward(
     services: Services, protocol: Protocol, path: str, incoming: Incoming, send: Send
 ) -> None:
     """Answer a request with the reply of the route that is chosen for it."""
-    exchange, claim = Exchange(services.revisions.current, path), services.intake.claim()
+    exchange = Exchange(services.revisions.current, path)
     try:
-        body = await services.intake.read(incoming, claim)
-        call = ForwardedCall(protocol, path, incoming, body, exchange.config.read_timeout_s)
-        del body  # so that the call can let go of it
-        await incoming.run_until_disconnect(
-            _route_and_reply(services, call, incoming, exchange, claim, send)
-        )
+        if path in PASSED_PATHS:
+            return await pass_on(services, protocol, incoming, exchange, send)
+        with services.intake.claim() as claim:
+            call = await _read_call(services, protocol, incoming, exchange, claim)
+            await incoming.run_until_disconnect(
+                _route_and_reply(services, call, incoming, exchange, claim, send)
+            )
     except Refusal as refusal:
         exchange.status = refusal.status
         response = error_response(protocol, refusal)
         response.raw_headers += own_headers(exchange)
         await response(incoming.scope, incoming.receive, send)
     finally:
-        claim.shrink(0)
         services.metrics.count_request(exchange)
         services.record(exchange, incoming.keys)
+
+
+async def _read_call(
+    services: Services, protocol: Protocol, incoming: Incoming, exchange: Exchange, claim: Claim
+) -> ForwardedCall:
+    """Read a request's body, with any translated responses that it names written out."""
+    body = await services.intake.read(incoming, claim)
+    if protocol is RESPONSES and OWN_ID_IN_BODY.search(body.raw):
+        fields = services.responses.fill_in(account(incoming.keys), body.fields)
+        if fields is not body.fields:
+            body = await services.intake.replace(fields, claim)
+    call = ForwardedCall(protocol, exchange.path, incoming, body, exchange.config.read_timeout_s)
+    call.run = lambda work: services.intake.run(claim.size, work)
+    return call
 
 
 async def _route_and_reply(
@@ -66,38 +84,51 @@ async def _route_and_reply(
 
     # Read what the request asks, and decide where it goes.
     def read_request() -> RoutingRequest:
-        return RoutingRequest(
-            call.protocol,
-            incoming.headers,
-            call.body,
-            account(call.keys),
-            is_side_call=call.is_token_count,
-        )
+        call.request = ClientRequest(call.protocol, call.body)
+        sender, is_side_call = account(call.keys), call.is_token_count
+        return RoutingRequest(call.request, incoming.headers, sender, is_side_call=is_side_call)
 
     request = await services.intake.run(claim.size, read_request)
-    memory = open_memory(services.states, request, exchange.id)
+    memory = open_memory(services.states, request, exchange.id, config)
     decision = await _decide(services, request, memory, exchange, claim)
-
-    async def later_events(attempt: Attempt) -> AsyncIterator[bytes]:
-        # A stream can take minutes, and its request will not be sent again.
-        call.drop_body()
-        memory.drop_history()
-        claim.shrink(sum(map(sys.getsizeof, {request.words, *exchange.advice})))
-        async for events in attempt.later_events():
-            await memory.note_events(attempt, config)
-            yield events
+    routes = {name: config.routes[name] for name in decision.routes}
+    if decision.choice.source == rules.UNROUTED:
+        routes = {name: route.for_any_model for name, route in routes.items()}
+    call.foreign_reasoning = {
+        name: reasoning.count_foreign(request, decision.state, name, config) for name in routes
+    }
+    if call.is_token_count and not routes[decision.routes[0]].addresses.speaks(call.protocol):
+        await _send_token_estimate(request, exchange, send)
+        return
 
     # Call providers until one answers. Nothing has gone to the client yet.
-    routes = {name: config.routes[name] for name in decision.routes}
     async with services.relay.call(call, routes, exchange.attempts) as attempt:
-        assert attempt.status is not None
-        exchange.status = attempt.status
+        exchange.status = status = attempt.translated_status or attempt.status
+        assert status is not None
         await memory.note_reply(attempt, config)
+        held = services.responses.expect(request.account, request.sent, attempt.translator)
+
+        async def later_events() -> AsyncIterator[bytes]:
+            # A stream can take minutes, and its request will not be sent again.
+            call.drop_body()
+            memory.drop_history()
+            claim.shrink(held + sum(map(sys.getsizeof, {request.words, *exchange.advice})))
+            async for events in attempt.later_events():
+                await memory.note_events(attempt, config)
+                yield events
 
         # Send that answer to the client.
         headers = attempt.headers_for_client() + own_headers(exchange)
-        rest = later_events(attempt) if attempt.is_stream else None
-        await send_reply(send, attempt.status, headers, attempt.head, rest)
+        rest = later_events() if attempt.is_stream else None
+        await send_reply(send, status, headers, attempt.head, rest)
+
+
+async def _send_token_estimate(request: RoutingRequest, exchange: Exchange, send: Send) -> None:
+    """Answer a count of tokens for a route that has no way to give one."""
+    exchange.status = 200
+    body = dump_json({"input_tokens": request.content.generous_token_count()})
+    headers = [(b"content-type", b"application/json"), *own_headers(exchange)]
+    await send_reply(send, 200, headers, body, None)
 
 
 async def _decide(
@@ -148,9 +179,11 @@ async def decide_only(services: Services, incoming: Incoming) -> Response:
         body = (await services.intake.read(incoming, claim)).fields
         request = await services.intake.run(
             claim.size,
-            lambda: RoutingRequest(guess_protocol(body), headers, body, sender, is_forwarded=False),
+            lambda: RoutingRequest(
+                ClientRequest(guess_protocol(body), body), headers, sender, is_forwarded=False
+            ),
         )
-        memory = open_memory(services.states, request, exchange.id)
+        memory = open_memory(services.states, request, exchange.id, config)
         decision = await _decide(services, request, memory, exchange, claim)
         route, *relay = decision.routes
         await memory.save(decision.state.answered_by(route, config, time.time(), is_complete=True))

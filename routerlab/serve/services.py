@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from routerlab.records import store
 from routerlab.records.recorder import Recorder
+from routerlab.serve.conversations.responses import KeptResponses
 from routerlab.serve.conversations.store import SharedStateStore, StateStore
 from routerlab.serve.http.intake import Intake
 from routerlab.serve.revisions import Revisions
@@ -32,6 +33,7 @@ class Services:
         self.intake = Intake(body_memory)
         address = revisions.current.config.state_address()
         self.states = SharedStateStore(address) if address else StateStore()
+        self.responses = KeptResponses()
         self.metrics = Metrics()
         self.recorder: Recorder | None = None
 
@@ -58,10 +60,12 @@ class Services:
     def health(self) -> Json:
         """Return the body of /router/health."""
         revision, events = self.revisions.current, self.metrics.event_counts()
+        routes = revision.config.routes
         records = self.recorder.health() if self.recorder else {"state": "off", "problem": None}
         return {
             "ok": True,  # requests are being answered, if only by the default route
-            "routes": {name: route.shown_url for name, route in revision.config.routes.items()},
+            "routes": {name: route.shown_url for name, route in routes.items()},
+            "protocols": {name: each.addresses.describe() for name, each in routes.items()},
             "stats": {name: events.get(name, 0) for name in HEALTH_COUNTERS},
             "decider": revision.decider.health(),
             "revision": self.revisions.health(),

@@ -14,6 +14,7 @@ from routerlab.wire.values import Json, objects
 # A text from the user, or a list of messages in any protocol.
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 
+PROTOCOLS = {protocol.name: protocol for protocol in (CHAT, MESSAGES, RESPONSES)}
 ONLY_IN_MESSAGES = ("image", "tool_use", "tool_result", "thinking", "redacted_thinking")
 
 

@@ -83,6 +83,13 @@ def classify_failure(status: int, message: str) -> Failure:
     return BY_STATUS.get(status, usual)
 
 
+def usual_status(failure: Failure | None) -> int:
+    """Return the HTTP status for a failure that came without one, as inside a stream."""
+    if failure in (Failure.TOO_LARGE, Failure.FLAGGED, Failure.BAD_REQUEST):
+        return 400
+    return 429 if failure is Failure.RATE_LIMITED else 502
+
+
 def describe_error(error: object) -> str:
     """Return an error's own words, without the fields that quote the request."""
     if isinstance(error, list):

@@ -5,12 +5,26 @@ chats, which do not say what protocol they are in. It never raises: what it does
 is for the provider to refuse.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from routerlab.wire.parts import Image, Message, OtherPart, Part, Reasoning, ToolCall, ToolResult
+from routerlab.wire.parts import (
+    Image,
+    Message,
+    OtherPart,
+    Part,
+    Reasoning,
+    ToolCall,
+    ToolKind,
+    ToolResult,
+)
 from routerlab.wire.values import Json, dig, first_text, objects
 
 IMAGE_TYPES = ("image_url", "image", "input_image")
+CALL_KINDS: dict[str, ToolKind] = {
+    "tool_use": "function",
+    "function_call": "function",
+    "custom_tool_call": "free_text",
+}
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 
 
@@ -50,7 +64,7 @@ def read_parts(content: object) -> tuple[Part, ...]:
 def _read_part(part: Json) -> Part:
     kind = first_text(part.get("type"))
     if kind in REASONING_TYPES:
-        return _read_reasoning(part, kind)
+        return read_reasoning(part)
     if isinstance(text := part.get("text"), str):
         return text
     if kind == "refusal":
@@ -58,8 +72,7 @@ def _read_part(part: Json) -> Part:
     if kind in IMAGE_TYPES:
         return _read_image(part)
     if kind.endswith(("tool_use", "_call")) and isinstance(part.get("name"), str):
-        call_id = first_text(part.get("call_id"), part.get("id"))
-        return ToolCall(call_id, part["name"], part.get("arguments", part.get("input")))
+        return _read_call(part, kind)
     if kind.endswith(("tool_result", "_call_output")):
         call_id = first_text(part.get("tool_use_id"), part.get("call_id"))
         is_error = None if part.get("is_error") is None else bool(part["is_error"])
@@ -67,17 +80,40 @@ def _read_part(part: Json) -> Part:
     return OtherPart(part)
 
 
+def _read_call(part: Json, kind: str) -> ToolCall:
+    return ToolCall(
+        first_text(part.get("call_id"), part.get("id")),
+        part["name"],
+        part.get("arguments", part.get("input")),
+        CALL_KINDS.get(kind, "built_in"),
+        first_text(part.get("namespace")),
+    )
+
+
 def _read_image(part: Json) -> Image:
     holder = part.get("image_url") or part.get("source") or part.get("image") or part
     places = (dig(holder, key) for key in ("url", "data", "file_id", "path"))
-    return Image(first_text(holder, *places))
+    media_type = first_text(dig(holder, "media_type"), "image/png") if dig(holder, "data") else ""
+    detail = first_text(dig(holder, "detail"), part.get("detail"))
+    return Image(first_text(holder, *places), media_type, detail)
 
 
-def _read_reasoning(part: Json, kind: str) -> Reasoning:
+def read_reasoning(part: Json) -> Reasoning:
+    """Read a thinking block of Messages, or a reasoning item of Responses."""
     # Responses and Mistral give a list of texts where Messages gives one.
     given = part.get("thinking") or part.get("content") or part.get("summary")
     text = "\n".join(piece for piece in read_parts(given) if isinstance(piece, str))
-    return Reasoning(text, is_signed=kind == "redacted_thinking" or bool(part.get("signature")))
+    if part.get("type") == "redacted_thinking":
+        return Reasoning(text, first_text(part.get("data")), "redacted_thinking")
+    if part.get("type") == "reasoning":
+        return Reasoning.read(text, first_text(part.get("encrypted_content")), "encrypted_content")
+    return Reasoning.read(text, first_text(part.get("signature")), "thinking")
+
+
+def read_thought_signature(call: Json) -> Reasoning | None:
+    """Return the signature that Gemini puts on a tool call of Chat Completions, if there is one."""
+    signature = first_text(dig(call, "extra_content", "google", "thought_signature"))
+    return Reasoning("", signature, "thought_signature") if signature else None
 
 
 def _chat_reasoning(message: Json) -> list[Reasoning]:
@@ -85,14 +121,18 @@ def _chat_reasoning(message: Json) -> list[Reasoning]:
     return [Reasoning(text)] if text else []
 
 
-def _chat_tool_calls(message: Json) -> list[ToolCall]:
+def _chat_tool_calls(message: Json) -> Iterator[Reasoning | ToolCall]:
     calls = objects(message.get("tool_calls"))
     if message.get("function_call"):
         calls.append({"function": message["function_call"]})
-    return [_chat_tool_call(call) for call in calls]
-
-
-def _chat_tool_call(call: Json) -> ToolCall:
-    tool = call.get("function") or call.get("custom")
-    arguments = dig(tool, "input" if call.get("custom") else "arguments")
-    return ToolCall(first_text(call.get("id")), first_text(dig(tool, "name")), arguments)
+    for call in calls:
+        if signature := read_thought_signature(call):
+            yield signature
+        call_id = first_text(call.get("id"))
+        if custom := call.get("custom"):
+            yield ToolCall(
+                call_id, first_text(dig(custom, "name")), dig(custom, "input"), "free_text"
+            )
+        else:
+            function = call.get("function")
+            yield ToolCall(call_id, first_text(dig(function, "name")), dig(function, "arguments"))

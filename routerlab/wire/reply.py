@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from routerlab.wire.parts import Part, Reasoning, ToolCall
 from routerlab.wire.reasoning import without_reasoning
 from routerlab.wire.usage import Usage
-from routerlab.wire.values import valid_unicode
+from routerlab.wire.values import is_json_object, valid_unicode
 
 StopReason: TypeAlias = Literal["finished", "tool_call", "length", "refusal", "filtered", "error"]
 
@@ -45,9 +45,17 @@ class Reply(NamedTuple):
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
     @property
+    def ends_in_cut_call(self) -> bool:
+        """Whether the model was stopped in the middle of a tool call's arguments."""
+        last = self.parts[-1] if self.parts else None
+        if not isinstance(last, ToolCall) or self.stop_reason in ("finished", "tool_call"):
+            return False
+        return isinstance(last.arguments, str) and not is_json_object(last.arguments)
+
+    @property
     def reasoning(self) -> str:
         """The reasoning that the provider sent apart from the text."""
-        texts = (part.text for part in self.parts if isinstance(part, Reasoning))
+        texts = (part.text for part in self.parts if isinstance(part, Reasoning) and part.text)
         return valid_unicode("\n".join(texts))
 
     @property

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,18 +10,49 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from routerlab.wire.cached import cached_property
-from routerlab.wire.parts import Image, Message, OtherPart, Part, Reasoning, ToolCall, ToolResult
+from routerlab.wire.parts import (
+    Document,
+    Image,
+    Message,
+    OtherPart,
+    Part,
+    Reasoning,
+    ToolCall,
+    ToolKind,
+    ToolResult,
+)
 from routerlab.wire.tokens import TOKENS_PER_IMAGE, estimate_json_tokens, estimate_tokens
 from routerlab.wire.values import Json, valid_unicode
 
 OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+GENEROUS_FACTOR = 1.5  # code and JSON take nearer three characters a token than four
+TOKENS_PER_MESSAGE = 8
 DATA_URL_PREFIX = re.compile(r"^data:[^,]*,")
 
 
 class Tool(NamedTuple):
-    name: str  # for a tool that the provider runs, its type
+    name: str  # for a built-in tool that has none, its type
     description: str
-    parameters: object  # a JSON schema; for a tool that the provider runs, its settings
+    parameters: object  # a function's JSON schema, or the settings of any other tool
+    kind: ToolKind = "function"
+    is_strict: bool = False
+    namespace: str = ""
+
+    @property
+    def schema(self) -> Json:
+        """A function's parameters as an object's schema, which some providers insist on."""
+        given = self.parameters if isinstance(self.parameters, dict) else {}
+        if given.get("type") == "object" and "properties" in given:
+            return given
+        return given | {"type": "object", "properties": given.get("properties", {})}
+
+
+class OutputFormat(NamedTuple):
+    """The JSON that a reply must be."""
+
+    schema: Json | None  # None is any object
+    name: str = "output"
+    is_strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,8 +62,9 @@ class Request:
     system: Sequence[str] = ()  # the texts before the conversation; later ones are messages
     messages: Sequence[Message] = ()
     tools: Sequence[Tool] = ()
-    output_format: Json | None = None  # a JSON schema
-    options: Mapping[str, object] = field(default_factory=dict)  # such as `temperature`
+    output_format: OutputFormat | None = None
+    # As Chat Completions has them, except for `max_output_tokens` and a tool choice of {"name": N}.
+    options: Mapping[str, object] = field(default_factory=dict)
 
     def parts(self) -> Iterator[Part]:
         """Yield every part of every message, and the parts inside tool results."""
@@ -46,15 +79,22 @@ class Request:
         return sum(isinstance(part, Image) for part in self.parts())
 
     @cached_property
-    def has_signed_reasoning(self) -> bool:
-        """Whether the history holds reasoning that only the model that wrote it accepts."""
-        return any(isinstance(part, Reasoning) and part.is_signed for part in self.parts())
+    def reasoning(self) -> list[Reasoning]:
+        """The reasoning in the history, oldest first."""
+        replies = (message for message in self.messages if message.role == "assistant")
+        return [part for each in replies for part in each.parts if isinstance(part, Reasoning)]
 
     @cached_property
     def estimated_tokens(self) -> float:
         """The size of the input, from the lengths of its texts."""
-        definitions = [*self.system, *map(list, self.tools), self.output_format]
+        definitions = [*self.system, *self._definitions()]
         return estimate_json_tokens(definitions) + sum(map(estimate_message_tokens, self.messages))
+
+    def generous_token_count(self) -> int:
+        """Return a count that errs high, as an agent that is told too few compacts too late."""
+        schemas = estimate_tokens(json.dumps([tool.parameters for tool in self.tools]))
+        framing = TOKENS_PER_MESSAGE * (len(self.messages) + 1)
+        return math.ceil(GENEROUS_FACTOR * (self.estimated_tokens + schemas)) + framing
 
     @cached_property
     def digest(self) -> str:
@@ -69,11 +109,17 @@ class Request:
             for part in message.parts
             if part != ""
         ]
-        settings = [self.tools, self.output_format, dict(self.options)]
+        settings = [*self._definitions(), dict(self.options)]
         match turns:
             case [("user", str(text))] if not system and not any(settings):
                 return text_digest(text)
         return text_digest(json.dumps([system, turns, settings], sort_keys=True, default=str))
+
+    def _definitions(self) -> list[object]:
+        """Return the tools and the output's schema, as far as every protocol has them."""
+        tools = [[tool.name, tool.description, tool.parameters] for tool in self.tools]
+        wanted = self.output_format
+        return [tools, wanted and (wanted.schema or {"type": "object"})]
 
 
 def text_digest(text: str) -> str:
@@ -96,7 +142,7 @@ def _estimate_part_tokens(part: Part) -> float:
     match part:
         case str():
             return estimate_tokens(part)
-        case Image():
+        case Image() | Document():
             return TOKENS_PER_IMAGE
         case Reasoning():
             return estimate_tokens(part.text)
@@ -115,6 +161,8 @@ def _identify(part: Part) -> object:
             return _normalise(part)
         case Image():
             return {"image": DATA_URL_PREFIX.sub("", part.source)}
+        case Document():
+            return {"document": part.url}
         case Reasoning():
             return {"reasoning": _normalise(part.text)}
         case ToolCall():

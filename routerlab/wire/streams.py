@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterable, AsyncIterator
 from itertools import pairwise
 
-from routerlab.wire.values import parse_object
+from routerlab.wire.values import Json, dump_json, parse_object
 
 _BOUNDARIES = (b"\n\n", b"\n\r\n", b"\r\r")
 _BOUNDARY = re.compile(rb"\n\r?\n|\r\r")
@@ -41,6 +41,13 @@ def read_event(event: bytes) -> tuple[bytes, bytes | None]:
     name = next((value.strip() for field, value in fields if field == b"event"), b"")
     lines = [value for field, value in fields if field == b"data"]
     return name, b"\n".join(lines) if lines else None
+
+
+def write_event(name: str | None, data: Json) -> bytes:
+    """Return one event."""
+    if name is None:
+        return b"data: %s\n\n" % dump_json(data)
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), dump_json(data))
 
 
 def is_whole(events: bytes) -> bool:

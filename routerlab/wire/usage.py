@@ -52,6 +52,16 @@ REASONING = _paths(
 COST = _paths("cost", "cost.total_cost", "estimated_cost")  # OpenRouter, Perplexity, DeepInfra
 
 
+class TokenCounts(NamedTuple):
+    """Usage as a client is told it, with 0 for what is unknown."""
+
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    reasoning: int
+
+
 class Usage(NamedTuple):
     """The tokens of one call, counted the same way for every provider. None is unknown."""
 
@@ -61,6 +71,12 @@ class Usage(NamedTuple):
     cache_write_tokens: float | None = None
     cache_write_1h_tokens: float | None = None  # of those written, the ones kept for an hour
     billed: float | None = None  # USD, if the provider says what it charged
+    reasoning_tokens: float | None = None  # of the output
+
+    def whole_numbers(self) -> TokenCounts:
+        """Return the counts as integers, as the protocols' clients require."""
+        counts = (*self[:4], self.reasoning_tokens)
+        return TokenCounts(*(int(count or 0) for count in counts))
 
 
 def read_usage(usage: object) -> Usage:
@@ -95,7 +111,8 @@ def read_usage(usage: object) -> Usage:
     if not input_tokens:
         # No request is empty, so a server that sends zeros has not counted.
         input_tokens, output_tokens = None, output_tokens or None
-    return Usage(input_tokens, output_tokens, cache_read, cache_write, one_hour, _billed(usage))
+    counts = (input_tokens, output_tokens, cache_read, cache_write, one_hour)
+    return Usage(*counts, _billed(usage), reasoning or None)
 
 
 def _counts_cache_apart(usage: Json) -> bool:

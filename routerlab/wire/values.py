@@ -20,6 +20,19 @@ def parse_object(text: bytes | str) -> Json:
     return {}
 
 
+def is_json_object(text: str) -> bool:
+    """Tell whether a text is one whole JSON object."""
+    return bool(parse_object(text)) or "".join(text.split()) == "{}"
+
+
+def dump_json(value: object) -> bytes:
+    """Return a value as compact JSON."""
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # half a surrogate pair, or an integer beyond 64 bits
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
 def objects(value: object) -> list[Json]:
     """Return the objects in what should be a list of them."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -55,17 +55,12 @@ def test_20_an_image_anywhere_moves_despite_the_pin(serve, protocol):
         assert client.ask(history, protocol, SESSION, tools=TOOLS).went == ("spare", "image")
 
 
-def test_21_signed_thinking_stays_with_the_model_that_signed(serve, small, spare, large):
-    client = serve(small={"relay": ["spare"]}, spare={"multimodal": False})
-    small.fails(404)
-    assert client.ask(EASY, "messages").went == ("spare", "router")
-    small.script, history = small.answer, [user(EASY), THOUGHT, user(HARD)]
-    assert client.ask(history, "messages").went == ("spare", "cache")
-
-    large.fails(400, "Invalid signature")
-    history += [assistant(), user([replies.image("messages")])]
-    assert client.ask(history, "messages").status == 400
-    assert spare.seen[-1].body["messages"][1] == large.seen[0].body["messages"][1] == THOUGHT
+def test_21_between_claude_models_a_new_task_is_decided_and_keeps_its_thinking(serve, large):
+    client = serve(small={"model": "claude-haiku-4-5"}, large={"model": "claude-opus-4-6"})
+    assert client.ask(EASY, "messages", SESSION).went == ("small", "router")
+    history = [user(EASY), THOUGHT, user(HARD)]
+    assert client.ask(history, "messages", SESSION).went == ("large", "router")
+    assert large.seen[0].body["messages"] == history
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -124,10 +124,10 @@ def test_a_notebook_serves_from_inside_its_event_loop(router, endpoints, tmp_pat
 
 
 def test_both_sdks_read_the_list_of_models(serve):
-    url = serve().url
+    url = serve(routed_models=["auto"]).url
     for sdk, base_url in ((openai.OpenAI, url), (anthropic.Anthropic, url.removesuffix("/v1"))):
         models = sdk(base_url=base_url, api_key="unused").models.list()
-        assert [model.id for model in models] == ["small", "spare", "large", "auto"]
+        assert [model.id for model in models] == ["auto", "small", "spare", "large"]
 
 
 def test_a_model_may_have_any_name(small, tmp_path):

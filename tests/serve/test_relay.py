@@ -68,12 +68,14 @@ def test_relay_goes_up_the_chain_once_and_never_back(serve, small, spare, large)
 def test_relay_skips_a_route_that_cannot_take_the_request(serve, small, lacking):
     small.fails()
     history = [user([{"type": "text", "text": EASY}, replies.image("chat")])]
-    assert tried(serve(small=CHAIN, spare=lacking).ask(history, tools=[{}])) == ["small", "large"]
+    reply = serve(small=CHAIN, spare=lacking).ask(history, tools=[{}], logprobs=True)
+    assert tried(reply) == ["small", "large"]
 
 
 def test_no_route_for_the_request_is_an_explicit_error(serve):
     chat = {"protocols": ["chat"]}
-    assert serve(small=chat, spare=chat, large=chat).ask(EASY, "responses").status == 400
+    reply = serve(small=chat, spare=chat, large=chat).ask(EASY, "responses", background=True)
+    assert reply.status == 400 and "'background'" in reply.json()["error"]["message"]
     reply = serve(small={"target": {"type": "env", "env": "NOT_SET"}}).ask()
     assert reply.status == 503 and "Set NOT_SET" in reply.json()["error"]["message"]
 

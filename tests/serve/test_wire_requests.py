@@ -110,7 +110,7 @@ def test_bodies_that_are_not_json_objects_or_nest_too_deep_are_refused(serve, sm
     assert client.call(CHAT, nested(900).replace(b"Peru", rb"\ud83d")).status == 400
     assert client.call(CHAT, nested(MAX_DEPTH - 1)).status == 200
     assert client.call(CHAT, b"\xef\xbb\xbf" + BODY.replace(b"Peru", rb"\ud83d")).status == 200
-    assert "forwards POST to" in client.call("/v1/embeddings", BODY).json()["error"]["message"]
+    assert "forwards POST to" in client.call("/v1/files", BODY).json()["error"]["message"]
 
 
 def test_18_a_route_drops_renames_and_caps(serve, small):

@@ -36,7 +36,8 @@ def spellings(plain, read, written, answer, reasoning):
 def test_every_spelling_of_a_call_reads_the_same(plain, read, written, answer, reasoning):
     expected = Usage(plain + read + written, answer + reasoning, read, written)
     for usage in spellings(plain, read, written, answer, reasoning):
-        assert read_usage(usage) == expected, usage
+        reported = usage.get("reasoning_tokens") or None
+        assert read_usage(usage) == expected._replace(reasoning_tokens=reported), usage
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from routerlab.config.schema import Config
 from routerlab.digests import digest
 from routerlab.serve.conversations.positions import History, Position, reply_hash
 from routerlab.serve.conversations.store import StateStore
+from routerlab.serve.routing import reasoning
 from routerlab.serve.routing.request import RoutingRequest
 from routerlab.serve.routing.state import ConversationState
 from routerlab.serve.upstream.attempt import Attempt
@@ -54,13 +55,21 @@ class ConversationMemory:
         """Remember what a reply shows so far: who answered, how completely, and its handles."""
         is_good = attempt.status == 200 and not attempt.failure
         before = self._state
-        self._state = state = before.answered_by(
+        state = before.answered_by(
             attempt.route, config, time.time(), is_complete=is_good and attempt.is_complete
         )
+        request = self._request
+        if request.content.reasoning:  # there is none any more, once a stream has begun
+            count = reasoning.count_foreign(request, before, attempt.route, config)
+            state = state._replace(foreign_reasoning=reasoning.mark_foreign(request, count))
+        self._state = state
         was_complete = before.stage and before.stage.is_complete  # a stream can break off late
         if state != before and (is_good or was_complete):
             await self.save(state)
-        if handles := attempt.reply.take_handles():
+        handles = attempt.reply.take_handles()
+        if is_good and request.body.get("conversation"):
+            handles += request.handles
+        if handles and not attempt.translator:  # whose client never sees the provider's
             await self._store.put(self._handle_keys(handles), state)
         await self._note_reply_start(attempt)
 
@@ -81,7 +90,7 @@ class ConversationMemory:
         self._request.drop_history()
 
     async def _note_reply_start(self, attempt: Attempt) -> None:
-        start = attempt.reply.start
+        start = (attempt.translator or attempt.reply).start
         is_known = attempt.status == 200 and (start.is_full or attempt.is_complete)
         if self._awaits_reply_start and is_known:
             self._awaits_reply_start = False
@@ -200,9 +209,18 @@ class UnnamedConversationMemory(ConversationMemory):
         await self._store.put_position(group, position._replace(sent_back=reply))
 
 
-def open_memory(store: StateStore, request: RoutingRequest, request_id: str) -> ConversationMemory:
+def open_memory(
+    store: StateStore, request: RoutingRequest, request_id: str, config: Config
+) -> ConversationMemory:
     """Return the memory for one request."""
-    if request.thread or request.body.get("previous_response_id"):
+    if not (
+        config.is_routed(request.model)
+        or config.route_named(request.model)
+        or request.selected_route
+    ):
+        # A request for some other model is no part of a routed conversation, whatever its session.
+        return ConversationMemory(StateStore(), request)
+    if request.thread or request.continues:
         return ConversationMemory(store, request)
     return UnnamedConversationMemory(store, request, request_id)
 

@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-import orjson
 import pydantic_core
 
 from routerlab.serve.http.budget import MIB
@@ -133,11 +132,3 @@ def parse(raw: bytes) -> Json:
     if not isinstance(body, dict):
         raise Refusal(400, "The body must be a JSON object.")
     return body
-
-
-def encode(body: Json) -> bytes:
-    """Return a body as compact JSON."""
-    try:
-        return orjson.dumps(body)
-    except TypeError:  # half a surrogate pair, or an integer beyond 64 bits
-        return json.dumps(body, separators=(",", ":")).encode()

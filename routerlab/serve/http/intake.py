@@ -21,6 +21,7 @@ from routerlab.serve.http.budget import (
 )
 from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.refusal import Refusal
+from routerlab.wire.values import Json, dump_json
 
 T = TypeVar("T")
 
@@ -56,13 +57,13 @@ class Intake:
         """Return an empty claim, for `read` to fill and the caller to keep as long as the body."""
         return Claim(self.parsed)
 
-    async def read(self, request: Incoming, claim: Claim) -> Body:
+    async def read(self, request: Incoming, claim: Claim, *, is_json: bool = True) -> Body:
         """Return a request's body, once there is room for it, or raise a `Refusal`."""
         encoding = check_encoding(request.headers.get("content-encoding", ""))
         with Claim(self.uploads) as upload:
             sent = await self._receive(request, upload)
             waited = await claim.resize(MIN_GROWTH * len(sent), max_wait=MAX_WAIT_S)
-            body = await self._load(sent, encoding)
+            body = await self._load(sent, encoding, is_json)
             if body.size <= claim.size or claim.try_resize(body.size):
                 return body
             # It waits in the form in which it was sent, and is then parsed again.
@@ -70,7 +71,15 @@ class Intake:
             del body
             claim.shrink(0)
             await claim.resize(size, max_wait=MAX_WAIT_S - waited)
-            return await self._load(sent, encoding)
+            return await self._load(sent, encoding, is_json)
+
+    async def replace(self, fields: Json, claim: Claim) -> Body:
+        """Return a body of these fields in place of the one read, with its claim grown to fit."""
+        raw = dump_json(fields)
+        check_size(len(raw), self._max_bytes)
+        size = max(claim.size, 2 * MIN_GROWTH * len(raw))
+        await claim.resize(size, max_wait=MAX_WAIT_S)
+        return Body(raw, fields, size)
 
     async def run(self, size: int, work: Callable[[], T]) -> T:
         """Do some work on a body of this size in memory, in a thread if it would hold others up."""
@@ -129,7 +138,7 @@ class Intake:
         """Return the length to allow for a body that has not said how long it is."""
         return size if size <= SMALL_BYTES else self._max_bytes
 
-    async def _load(self, sent: bytes, encoding: str) -> Body:
+    async def _load(self, sent: bytes, encoding: str, is_json: bool) -> Body:
         """Unpack and parse a body, in the quickest of `run`'s ways that its length allows."""
         deadline = time.monotonic() + MAX_WAIT_S
 
@@ -139,7 +148,9 @@ class Intake:
                 raise busy_refusal()
             raw = decompress(sent, encoding, limit)
             check_size(len(raw), self._max_bytes)
-            return load(raw) if len(raw) <= limit else None
+            if len(raw) > limit:
+                return None
+            return load(raw) if is_json else Body(raw, {}, MIN_GROWTH * len(raw))
 
         # A packed body shows its length only when it is unpacked, so it may take several tries.
         for length in LENGTH_CLASSES:

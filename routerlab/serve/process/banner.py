@@ -42,6 +42,8 @@ def _describe_route(route: Route) -> str:
     if route.url is None:
         return f"no URL yet: set {route.target.env or 'its target'}"
     notes = [shown(route.url), LEAVES if route.remote else "on this machine"]
+    spoken = ", ".join(route.addresses.describe()["speaks"])
+    notes.append(f"speaks {spoken}" if spoken else "its protocols are found out by calling it")
     if route.remote and route.api_key_env and not route.key:
         notes.append(f"{route.api_key_env} is not set")
     elif route.pass_client_key and not route.api_key_env:

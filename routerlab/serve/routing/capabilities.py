@@ -1,7 +1,8 @@
 """Which routes can take a request: its protocol, images, tools and size."""
 
 from routerlab.config.schema import Config, Route
-from routerlab.serve.http.refusal import Refusal
+from routerlab.providers.calls import why_untranslatable
+from routerlab.serve.http.refusal import untranslatable
 from routerlab.serve.routing.request import RoutingRequest
 from routerlab.wire.request import output_limit
 
@@ -10,7 +11,7 @@ def missing_capability(
     route: Route, request: RoutingRequest, *, check_size: bool = True
 ) -> str | None:
     """Return why a route cannot take a request, or None if nothing says that it cannot."""
-    if route.protocols is not None and request.protocol.name not in route.protocols:
+    if why_untranslatable(route, request.sent):
         return "protocol"
     if route.multimodal is False and request.content.image_count:
         return "image"
@@ -46,7 +47,8 @@ def capable_routes(request: RoutingRequest, chain: list[str], config: Config) ->
     for name in [*chain, *routes]:
         if missing_capability(routes[name], request) != "protocol":
             return [name]
-    raise Refusal(400, f"No route lists {request.protocol.name!r} among its protocols.")
+    problem = why_untranslatable(routes[chain[0]], request.sent)
+    raise untranslatable(problem or "", request.protocol)
 
 
 def _best_substitute(names: list[str], missing: str | None, config: Config) -> str:

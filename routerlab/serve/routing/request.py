@@ -9,9 +9,8 @@ from routerlab.serve.routing import clients
 from routerlab.text import is_inserted, message_words
 from routerlab.wire.cached import cached_property
 from routerlab.wire.parts import Message, ToolResult
-from routerlab.wire.protocol import Protocol, model_name
-from routerlab.wire.request import Request
-from routerlab.wire.values import Json
+from routerlab.wire.protocol import model_name
+from routerlab.wire.translation.request import ClientRequest
 
 ROUTE_HEADER = "x-routerlab-route"
 MAX_LOOKUPS = 8  # how many of the latest turns, and of the latest handles, are looked up
@@ -38,11 +37,13 @@ class RoutingRequest:
         kind: "input" if it ends in new words from the user, "continuation" if it goes on from
             earlier ones, as after a tool call, and "side" if the client sends it for a purpose
             of its own, such as a title.
+        sent: The request as the client sent it.
         content: Its system text, messages and tools.
         turns: The user's own words in each turn, oldest first.
         turn_starts: The index of the message that starts each turn.
         turn_keys: For the latest turns, latest first, a hash of all that had been said by then.
         handles: Its references to state that one provider holds, such as an earlier response.
+        continues: The stored response or conversation that it adds to, if any.
         scope: Whose conversations it may continue.
         session: The client's id for its session, which sub-agents share.
         thread: The client's id for one agent's conversation within that session.
@@ -52,16 +53,17 @@ class RoutingRequest:
 
     def __init__(
         self,
-        protocol: Protocol,
+        sent: ClientRequest,
         headers: Mapping[str, str],
-        body: Json,
         account: str,
         *,
         is_side_call: bool = False,
         is_forwarded: bool = True,
     ) -> None:
-        self.protocol, self.body, self.account = protocol, body, account
-        self.content = protocol.read_request(body)
+        protocol, body = sent.protocol, sent.body
+        self.sent, self.account = sent, account
+        self.protocol, self.body, self.content = protocol, body, sent.content
+        self.model = model_name(body)
         self.scope = account if is_forwarded else f"advice {account}"
         self.selected_route = headers.get(ROUTE_HEADER)
         self.session, self.thread = clients.session_and_thread(headers, body)
@@ -69,6 +71,8 @@ class RoutingRequest:
         self.is_retry = clients.is_retry(headers)
         self.has_tools = bool(self.content.tools)
         self.handles = protocol.handles_in_request(body)[:MAX_LOOKUPS]
+
+        self.continues = body.get("previous_response_id") or body.get("conversation")
 
         self.turns: list[str] = []
         self.turn_starts: list[int] = []
@@ -145,13 +149,18 @@ class RoutingRequest:
 
     @property
     def has_provider_state(self) -> bool:
-        """Whether it holds something that only the model that last answered will accept."""
-        return self.content.has_signed_reasoning or bool(self.handles)
+        """Whether it needs something that only the model that last answered has or accepts.
+
+        Signed reasoning is needed within its tool loop. At a new task it can be left behind.
+        """
+        in_loop = self.kind != "input" and any(part.signature for part in self.content.reasoning)
+        return in_loop or bool(self.handles)
 
     def drop_history(self) -> None:
         """Free all but what the records need, once no other route can be tried."""
         _ = self.is_follow_up  # caches `has_history`, if the records will need it
-        self.body, self.content = {"model": model_name(self.body)}, Request()
+        self.sent = ClientRequest(self.protocol, {"model": self.model})
+        self.body, self.content = self.sent.body, self.sent.content
         self.turns[:-1] = [""] * (len(self.turns) - 1)
 
     def _hash_turns(self, texts_by_turn: Iterable[Sequence[str]]) -> list[str]:
@@ -160,7 +169,7 @@ class RoutingRequest:
         Each key includes the one before it. So two conversations that open alike part as soon as
         their words do, and words that come again after a compaction get a new key.
         """
-        key = digest(self.scope, self.thread, self.body.get("previous_response_id"))
+        key = digest(self.scope, self.thread, self.continues)
         keys = []
         for texts in texts_by_turn:
             key = digest(key, *texts)

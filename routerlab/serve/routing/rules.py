@@ -8,12 +8,14 @@ from collections.abc import Mapping
 
 from routerlab.config.schema import Config
 from routerlab.serve.http.refusal import Refusal
-from routerlab.serve.routing import judging
+from routerlab.serve.routing import judging, reasoning
 from routerlab.serve.routing.capabilities import capable_routes, missing_capability
 from routerlab.serve.routing.decision import Advice, Rating, RoutingDecision
 from routerlab.serve.routing.prompt_cache import is_cheaper_to_stay
 from routerlab.serve.routing.request import ROUTE_HEADER, RoutingRequest
 from routerlab.serve.routing.state import Choice, Conversation, ConversationState
+
+UNROUTED = "unrouted"  # the source of a request for a model that is neither routed nor a route's
 
 
 def decide(
@@ -36,9 +38,11 @@ def decide(
         choice = keep_warm_prompt_cache(choice, rating, request, state, config, now)
     # A move that only this request needs is not remembered.
     next_state = _next_state(choice, request, conversation, state, config, now)
+    if choice.source == UNROUTED:
+        return RoutingDecision(choice, [choice.route], next_state, rating)
     # Rule 8 narrows the chain first, so that rule 7 cannot lead back to a model that was left.
     chain = stay_with_answering_model(choice, request, state, config)
-    choice, routes = skip_incapable_routes(choice, chain, request, config)
+    choice, routes = skip_incapable_routes(choice, chain, request, state, config)
     return RoutingDecision(choice, routes, next_state, rating)
 
 
@@ -67,6 +71,7 @@ def _choose_without_decider(
     """Return the choice of the first of rules 1 to 4 that applies, or None if none does."""
     return (
         select_by_header(request, state, config)
+        or select_by_model(request, state, config)
         or inherit_earlier_choice(request, state, config, now)
         or default_for_control_group(conversation, config)
         or send_image_to_its_route(request, config)
@@ -78,14 +83,30 @@ def select_by_header(
     request: RoutingRequest, state: ConversationState | None, config: Config
 ) -> Choice | None:
     """Rule 1: take the route that the client names, unless rule 8 ties it to another."""
-    selected = request.selected_route
-    if not selected:
-        return None
-    if selected not in config.routes:
-        raise Refusal(400, f"{ROUTE_HEADER} must name one of the routes {list(config.routes)}.")
-    if state and request.has_provider_state and state.served_by != selected:
+    selected = check_selected_route(request.selected_route, config)
+    if not selected or (state and request.has_provider_state and state.served_by != selected):
         return None
     return Choice(selected, "header", 1.0)
+
+
+def select_by_model(
+    request: RoutingRequest, state: ConversationState | None, config: Config
+) -> Choice | None:
+    """Rule 1: give a `model` that is not routed its own route, or else the default's provider."""
+    if config.is_routed(request.model):
+        return None
+    if (selected := config.route_named(request.model)) is None:
+        return Choice(config.default_route, UNROUTED, 1.0)
+    if state and request.has_provider_state and state.served_by != selected:
+        return None
+    return Choice(selected, "model", 1.0)
+
+
+def check_selected_route(name: str | None, config: Config) -> str | None:
+    """Return the value of the header that selects a route, or refuse it if it names none."""
+    if name and name not in config.routes:
+        raise Refusal(400, f"{ROUTE_HEADER} must name one of the routes {list(config.routes)}.")
+    return name
 
 
 def inherit_earlier_choice(
@@ -117,8 +138,11 @@ def send_image_to_its_route(request: RoutingRequest, config: Config) -> Choice |
 
 
 def default_without_input(request: RoutingRequest, config: Config) -> Choice | None:
-    """Rule 4: give the default route to a side call, and to a request with no words."""
-    if request.kind == "side" or not request.words:
+    """Rule 4: give the default route to a side call, and to a request with no words.
+
+    So does a stored conversation that no route has served yet: it was created at some provider.
+    """
+    if request.kind == "side" or not request.words or request.body.get("conversation"):
         return Choice(config.default_route, "default")
     return None
 
@@ -167,16 +191,20 @@ def keep_warm_prompt_cache(
 
 
 def skip_incapable_routes(
-    choice: Choice, chain: list[str], request: RoutingRequest, config: Config
+    choice: Choice,
+    chain: list[str],
+    request: RoutingRequest,
+    state: ConversationState | None,
+    config: Config,
 ) -> tuple[Choice, list[str]]:
     """Rule 7: pass over routes that cannot take the request. Also return the routes to try.
 
     The source becomes what the chosen route lacked: "image", "tools", "overflow" or "protocol".
     The rule is that word with "_rerouted", as in "overflow_rerouted".
     """
-    if request.handles:
+    if request.handles and (state or config.routes[chain[0]].addresses.speaks(request.protocol)):
         return choice, chain  # no other route could take it
-    routes = capable_routes(request, chain, config)
+    routes = capable_routes(request, chain, config)[: 1 if request.handles else None]
     if routes[0] != choice.route:
         missing = missing_capability(config.routes[choice.route], request)
         if missing:
@@ -259,7 +287,7 @@ def _next_state(
     if state and choice.source == "cache":
         return state._replace(conversation=conversation, turn=turn, stage=stage)
     # A choice that no decider made holds for its tool loop, and no longer.
-    lifetimes = {"fail-open": config.fail_cache_ttl_s, "header": 0, "default": 0}
+    lifetimes = {"fail-open": config.fail_cache_ttl_s, "header": 0, "model": 0, "default": 0}
     return ConversationState(
         conversation,
         choice,
@@ -269,4 +297,9 @@ def _next_state(
         served_by=state.served_by if state else choice.route,
         warm_until=state.warm_until if state else 0,
         stage=stage,
+        foreign_reasoning=(
+            state.foreign_reasoning
+            if state
+            else reasoning.mark_unknown(request, choice.route, config)
+        ),
     )

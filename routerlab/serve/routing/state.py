@@ -68,6 +68,7 @@ class ConversationState(NamedTuple):
     served_by: str  # the route that last answered, which after a relay is not the one chosen
     warm_until: float = 0  # when that route's prompt cache lapses, if it has a price
     stage: Stage | None = None  # None if it cannot be rated
+    foreign_reasoning: str = ""  # marks what is not from `served_by`'s vendor; see reasoning.py
 
     def answered_by(self, route: str, config: Config, now: float, *, is_complete: bool) -> Self:
         """Return the state after a route has answered, in whole or so far in part."""

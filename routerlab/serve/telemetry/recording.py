@@ -12,10 +12,10 @@ from routerlab.providers.prices import billed_cost, estimated_cost
 from routerlab.records.rows import AttemptRow, RequestRow, RevisionRow
 from routerlab.serve.revisions import Revision
 from routerlab.serve.routing.request import RoutingRequest
+from routerlab.serve.routing.rules import UNROUTED
 from routerlab.serve.telemetry.exchange import Exchange
 from routerlab.serve.upstream.attempt import Attempt
 from routerlab.wire.messages import COUNT_TOKENS
-from routerlab.wire.protocol import model_name
 
 
 def revision_row(revision: Revision, file: Path | None) -> RevisionRow:
@@ -38,7 +38,7 @@ def request_row(exchange: Exchange, keys: Mapping[str, str]) -> RequestRow:
     config, request, decision = exchange.config, exchange.request, exchange.decision
     outcome = exchange.outcome
     basics = (exchange.id, exchange.arrived, exchange.revision.id, exchange.path, exchange.status)
-    if not (request and decision):
+    if not (request and decision) or decision.choice.source == UNROUTED:
         return RequestRow(*basics, outcome, exchange.seconds)
     choice, conversation = decision.choice, decision.state.conversation
     advice = exchange.advice.get(request.words)
@@ -78,13 +78,12 @@ def attempt_rows(exchange: Exchange) -> list[AttemptRow]:
 
 
 def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRow:
-    assert exchange.request is not None
-    route, usage = exchange.config.routes[attempt.route], attempt.reply.usage
+    price, usage = attempt.price, attempt.reply.usage
     return AttemptRow(
         exchange.id,
         number,
         attempt.route,
-        route.model or model_name(exchange.request.body),
+        attempt.model,
         attempt.reply.model,
         attempt.status,
         attempt.failure,
@@ -95,8 +94,8 @@ def _attempt_row(exchange: Exchange, number: int, attempt: Attempt) -> AttemptRo
         usage.cache_read_tokens,
         usage.cache_write_tokens,
         # The counts in a stream that broke off are those of its start.
-        estimated_cost(usage, route.price) if attempt.has_final_usage else None,
-        billed_cost(usage, route.price),
+        estimated_cost(usage, price) if attempt.has_final_usage else None,
+        billed_cost(usage, price),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from routerlab.config.schema import Route
-from routerlab.serve.http.refusal import Refusal
+from routerlab.serve.http.refusal import Refusal, untranslatable
 from routerlab.serve.upstream.attempt import Attempt, prepare_attempt
 from routerlab.serve.upstream.call import ForwardedCall
 from routerlab.serve.upstream.cooldowns import Cooldowns, waiting_time
@@ -34,9 +34,9 @@ class Relay:
         Each attempt is appended to `attempts` as it starts. Raise a `Refusal` if no reply comes.
         """
         candidates, cooldowns = list(routes.items()), self._cooldowns
-        if call.is_token_count:
-            # Another model's count would be the wrong answer. And a provider that cannot count
-            # may still answer, so a count neither starts nor ends a cooldown.
+        if not call.asks_a_model or candidates[0][1].is_for_any_model:
+            # Another model's count would be the wrong answer. And a provider that cannot count,
+            # or that fails for another model, may still answer: so no cooldown starts or ends.
             candidates, cooldowns = candidates[:1], Cooldowns()
         candidates = _with_urls(candidates)
         last_name, _ = candidates[-1]
@@ -49,6 +49,8 @@ class Relay:
                 await run_attempt(attempt, route, call, self._session, can_relay=not is_last)
                 if attempt.failure and not is_last:
                     continue
+                if all(each.untranslatable for each in attempts):
+                    raise untranslatable(attempt.untranslatable or "", call.protocol)
                 if attempt.status is None:
                     failures = "; ".join(f"{each.route!r}: {each.failure}" for each in attempts)
                     raise Refusal(502, f"No route answered. {failures}.")

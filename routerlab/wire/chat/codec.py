@@ -1,10 +1,16 @@
-"""OpenAI's Chat Completions, which most other providers speak too."""
+"""Chat Completions as a `Protocol`."""
 
+from collections.abc import Callable
+
+from routerlab.wire.chat import reading, replies, requests
+from routerlab.wire.deltas import Envelope, StreamReader, StreamWriter
+from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.failures import describe_error
 from routerlab.wire.history import read_message
-from routerlab.wire.parts import Part, ToolCall
+from routerlab.wire.parts import Part, Reasoning, ToolCall
 from routerlab.wire.protocol import Protocol, Signal, notable_events
-from routerlab.wire.reply import StopReason, read_stop_reason
+from routerlab.wire.reply import Reply, StopReason, read_stop_reason
+from routerlab.wire.request import Request
 from routerlab.wire.values import Json, dig, first_text, objects
 
 
@@ -12,11 +18,43 @@ class Chat(Protocol):
     name, path, output_limit_field = "chat", "/chat/completions", "max_tokens"
     notable = notable_events(rb'finish_reason": ?"')
 
+    def read_options(self, fields: Json) -> Json:
+        return requests.read_options(fields)
+
+    def write_request(self, draft: Draft) -> Json:
+        return requests.write_request(draft)
+
+    def write_reply(self, reply: Reply, envelope: Envelope) -> Json:
+        return replies.write_reply(reply, envelope)
+
+    def stream_reader(self) -> StreamReader:
+        return reading.ChatStreamReader()
+
+    def stream_writer(self, envelope: Envelope) -> StreamWriter:
+        return replies.ChatStreamWriter(envelope)
+
     def system(self, body: Json) -> None:
         return None
 
     def output_format(self, body: Json) -> object:
         return body.get("response_format")
+
+    def check_translatable(self, body: Json, request: Request) -> list[str]:
+        if body.get("functions"):
+            raise Untranslatable("the old field `functions`, in place of `tools`")
+        speakers = (each for each in self.history(body) if each.get("role") != "tool")
+        return ["name"] if any("name" in message for message in speakers) else []
+
+    def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:
+        messages = []
+        for message in self.history(body):
+            parts = read_message(message).parts if message.get("role") == "assistant" else ()
+            if [part for part in parts if isinstance(part, Reasoning) and is_dropped(part)]:
+                message = _without(message, "reasoning_content", "reasoning", "reasoning_details")
+                if calls := objects(message.get("tool_calls")):
+                    message["tool_calls"] = [_without(call, "extra_content") for call in calls]
+            messages.append(message)
+        return body | {"messages": messages}
 
     def fields_to_get_usage(self, body: Json) -> Json:
         options = body.get("stream_options") or {}
@@ -66,3 +104,7 @@ class Chat(Protocol):
 
 
 CHAT = Chat()
+
+
+def _without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}

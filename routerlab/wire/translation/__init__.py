@@ -1,0 +1,1 @@
+"""Letting a client of one protocol call a model that speaks another."""
