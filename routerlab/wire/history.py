@@ -5,7 +5,7 @@ chats, which do not say what protocol they are in. It never raises: what it does
 is for the provider to refuse.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from routerlab.wire.parts import (
     Image,
@@ -35,17 +35,19 @@ def read_messages(items: Iterable[Json]) -> list[Message]:
 
 def read_message(item: Json) -> Message:
     """Read one message. An item of Responses that has no role becomes a message of one part."""
+    # An agent's request has hundreds of messages, so the usual cases take the fewest steps.
     role, content = item.get("role"), item.get("content")
-    if len(item) == 2 and role in ("user", "assistant") and isinstance(content, str):
-        return Message(role, (content,))  # most of a long chat, so it is worth a short cut
     if not isinstance(role, str):
         part = _read_part(item)
         return Message("tool" if isinstance(part, ToolResult) else "assistant", (part,))
-    parts = read_parts(content)
+    parts = (content,) if isinstance(content, str) else read_parts(content)
     if role in ("tool", "function"):
-        return Message("tool", (ToolResult(first_text(item.get("tool_call_id")), parts),))
-    if role == "assistant":
-        parts = (*_chat_reasoning(item), *parts, *_chat_tool_calls(item))
+        call_id = item.get("tool_call_id")
+        return Message("tool", (ToolResult(call_id if isinstance(call_id, str) else "", parts),))
+    if role == "assistant" and (len(item) > 2 or content is None):
+        if reasoning := item.get("reasoning_content") or item.get("reasoning"):
+            parts = (Reasoning(reasoning), *parts) if isinstance(reasoning, str) else parts
+        parts += _chat_tool_calls(item)
     return Message("system" if role == "developer" else role, parts)
 
 
@@ -53,12 +55,15 @@ def read_parts(content: object) -> tuple[Part, ...]:
     """Read a message's content, which is one text or a list of parts."""
     if isinstance(content, str):
         return (content,)
-    items = content if isinstance(content, list) else [content]
-    return tuple(
-        item if isinstance(item, str) else _read_part(item)
-        for item in items
-        if isinstance(item, str | dict)
-    )
+    if content is None:
+        return ()
+    parts: list[Part] = []
+    for item in content if isinstance(content, list) else [content]:
+        if isinstance(item, dict):
+            parts.append(_read_part(item))
+        elif isinstance(item, str):
+            parts.append(item)
+    return tuple(parts)
 
 
 def _read_part(part: Json) -> Part:
@@ -116,23 +121,20 @@ def read_thought_signature(call: Json) -> Reasoning | None:
     return Reasoning("", signature, "thought_signature") if signature else None
 
 
-def _chat_reasoning(message: Json) -> list[Reasoning]:
-    text = first_text(message.get("reasoning_content"), message.get("reasoning"))
-    return [Reasoning(text)] if text else []
-
-
-def _chat_tool_calls(message: Json) -> Iterator[Reasoning | ToolCall]:
+def _chat_tool_calls(message: Json) -> tuple[Reasoning | ToolCall, ...]:
     calls = objects(message.get("tool_calls"))
     if message.get("function_call"):
         calls.append({"function": message["function_call"]})
+    parts: list[Reasoning | ToolCall] = []
     for call in calls:
-        if signature := read_thought_signature(call):
-            yield signature
+        if "extra_content" in call and (signature := read_thought_signature(call)):
+            parts.append(signature)
         call_id = first_text(call.get("id"))
-        if custom := call.get("custom"):
-            yield ToolCall(
-                call_id, first_text(dig(custom, "name")), dig(custom, "input"), "free_text"
+        if isinstance(custom := call.get("custom"), dict):
+            name = first_text(custom.get("name"))
+            parts.append(ToolCall(call_id, name, custom.get("input"), "free_text"))
+        elif isinstance(function := call.get("function"), dict):
+            parts.append(
+                ToolCall(call_id, first_text(function.get("name")), function.get("arguments"))
             )
-        else:
-            function = call.get("function")
-            yield ToolCall(call_id, first_text(dig(function, "name")), dig(function, "arguments"))
+    return tuple(parts)

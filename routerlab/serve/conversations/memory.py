@@ -4,7 +4,13 @@ import time
 
 from routerlab.config.schema import Config
 from routerlab.digests import digest
-from routerlab.serve.conversations.positions import History, Position, reply_hash
+from routerlab.serve.conversations.positions import (
+    Evidence,
+    History,
+    Position,
+    latest_of_each_kind,
+    reply_hash,
+)
 from routerlab.serve.conversations.store import StateStore
 from routerlab.serve.routing import reasoning
 from routerlab.serve.routing.request import RoutingRequest
@@ -170,23 +176,30 @@ class UnnamedConversationMemory(ConversationMemory):
         turns_since_reply = sum(start > last_reply_at for start in request.turn_starts[-2:])
         all_turns = range(len(request.turn_keys) + 1)  # the last is the time before any words
         for turns in (all_turns[: turns_since_reply + 1], all_turns[turns_since_reply + 1 :]):
-            if candidates := await self._candidates(turns):
-                group, position = max(candidates, key=lambda each: history.likeness(each[1]))
+            groups = {turns_ago: self._group_key(turns_ago) for turns_ago in turns}
+            stored = await self._store.positions(list(groups.values()))
+            if found := self._best_position(dict(zip(turns, stored, strict=True))):
+                turns_ago, position = found
                 if request.kind != "side" and history.is_next(position):
-                    await self._continue_from(group, position)
+                    await self._continue_from(groups[turns_ago], position)
                 return position
         return None
 
-    async def _candidates(self, turns: range) -> list[tuple[str, Position]]:
-        """Return each position, so many turns ago, that may be this request's, with its group."""
-        groups = [self._group_key(turns_ago) for turns_ago in turns]
-        stored = await self._store.positions(groups)
-        return [
-            (group, position)
-            for turns_ago, group, positions in zip(turns, groups, stored, strict=True)
-            for position in positions
-            if self._may_be_own(position, turns_ago)
-        ]
+    def _best_position(self, by_turn: dict[int, list[Position]]) -> tuple[int, Position] | None:
+        """Return the position that is likeliest to be this request's, and how many turns ago."""
+        history = self._history
+        # Among a crowd that said the same, few can match exactly, and nearly always one does.
+        for narrow in (history.possible_exact_matches, list):
+            candidates = [
+                (turns_ago, position)
+                for turns_ago, positions in by_turn.items()
+                for position in latest_of_each_kind(narrow(positions))
+                if self._may_be_own(position, turns_ago)
+            ]
+            best = max(candidates, key=lambda each: history.likeness(each[1]), default=None)
+            if best and history.likeness(best[1])[0] == Evidence.EXACT:
+                break
+        return best
 
     def _may_be_own(self, position: Position, turns_ago: int) -> bool:
         request, history = self._request, self._history

@@ -5,13 +5,14 @@ next request of that conversation holds the same history and that answer, and so
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
-from functools import cached_property
 from itertools import islice, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from routerlab.digests import digest
+from routerlab.wire.cached import cached_property
 from routerlab.wire.parts import Image, Message, ToolCall, ToolResult
 from routerlab.wire.reply_start import ReplyStart
 from routerlab.wire.request import Request
@@ -74,7 +75,7 @@ class History:
                 break
         return start
 
-    @property
+    @cached_property
     def last_reply(self) -> str:
         """The hash of the latest reply, or "" if there is none."""
         return "" if self.last_reply_at is None else self._hash_of_reply_at(self.last_reply_at)
@@ -105,6 +106,11 @@ class History:
         """Tell whether a position's conversation has gone on from another reply than this one's."""
         is_other = self.last_reply not in (position.reply, position.sent_back)
         return is_other and bool(position.sent_back) and position.length == self.last_reply_at
+
+    def possible_exact_matches(self, positions: Iterable[Position]) -> list[Position]:
+        """Return the positions that got this history's latest reply, or are further on than it."""
+        reply, start = self.last_reply, self.last_reply_at or 0
+        return [each for each in positions if each.reply == reply or each.length > start]
 
     def likeness(self, position: Position) -> tuple[float, ...]:
         """Return a value that is highest for the position of this request's own conversation.
@@ -149,6 +155,11 @@ class History:
                 start.add(message.parts)
             self._reply_hashes[index] = reply_hash(start)
         return self._reply_hashes[index]
+
+
+def latest_of_each_kind(positions: Iterable[Position]) -> Iterable[Position]:
+    """Return, of the positions that differ only in their id and time, the latest."""
+    return {each[2:]: each for each in sorted(positions, key=attrgetter("time"))}.values()
 
 
 def reply_hash(start: ReplyStart) -> str:
