@@ -48,6 +48,7 @@ peers: .venv-peers/bin/litellm
 bench: browser peers
 	$(BIN)/python -m benchmarks.routing_speed $(RESULTS)
 	$(BIN)/python -m benchmarks.endpoint_speed
+	$(BIN)/python -m benchmarks.translation_speed
 	$(BIN)/python -m benchmarks.kev_speed
 	$(BIN)/python -m benchmarks.explorer_speed $(RESULTS)
 	$(BIN)/python -m benchmarks.features $(RESULTS)

@@ -36,6 +36,8 @@ AT_ONCE = 32
 BUNDLED = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS")
 OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in (*BUNDLED, "POLICY_TEMPLATES")}
 OFFLINE |= {"LITELLM_TELEMETRY_DISABLED": "True", "LITELLM_MODE": "PRODUCTION"}
+CHAT_PATH = "/chat/completions"
+ENDINGS = {CHAT_PATH: b'"stop"', "/messages": b'"end_turn"', "/responses": b'"completed"'}
 QUESTION = {"role": "user", "content": "Which river flows through Vienna and Budapest?"}
 
 
@@ -79,10 +81,10 @@ class Server:
             self.process.kill()
             self.process.wait()
 
-    async def call(self, session, body):
-        async with session.post(f"{self.url}/chat/completions", data=body) as response:
+    async def call(self, session, body, path=CHAT_PATH):
+        async with session.post(self.url + path, data=body) as response:
             reply = await response.read()
-        assert response.status == 200 and b'"stop"' in reply[-1000:], reply[-1000:]
+        assert response.status == 200 and ENDINGS[path] in reply[-50_000:], reply[-1000:]
         return response
 
     async def first_answer(self, session):
@@ -95,16 +97,16 @@ class Server:
             await asyncio.sleep(0.01)
         sys.exit(self.log.read_text())
 
-    async def load(self, session, body, seconds, at_once=1):
+    async def load(self, session, body, seconds, at_once=1, path=CHAT_PATH):
         """The median milliseconds, the server's CPU milliseconds a request, and the rate."""
         times = []
 
         async def user():
             while (sent := time.perf_counter()) < began + seconds:
-                await self.call(session, body)
+                await self.call(session, body, path)
                 times.append(time.perf_counter() - sent)
 
-        await self.call(session, body)
+        await self.call(session, body, path)
         cpu, began = sum(self.process.cpu_times()[:2]), time.perf_counter()
         await asyncio.gather(*(user() for _ in range(at_once)))
         rate = len(times) / (time.perf_counter() - began)

@@ -14,9 +14,14 @@ FAULTS |= {"cut": 3, "ends early": 3, "error later": 2, "stalls later": 1}
 PROTOCOLS = {path: protocol for protocol, path in replies.PATHS.items()}
 
 
+def answer_text(route, number):
+    """It names the route and the request, so that a splice shows."""
+    return f"{route} → {number}"
+
+
 def answer(protocol, streamed, route, number):
-    """The pieces of the one right reply. They name the route and the request, so a splice shows."""
-    text = f"{route} → {number}"
+    """The pieces of the one right reply."""
+    text = answer_text(route, number)
     if streamed:
         return replies.stream(protocol, text)
     body = json.dumps(replies.whole(protocol, text)).encode()
@@ -42,12 +47,13 @@ class Providers:
     async def provider(self, request):
         route, protocol = request.match_info["route"], PROTOCOLS[request.match_info["path"]]
         number, body = int(request.headers["x-request-id"]), await request.json()
-        self.calls[number].append((route, request.headers.get("x-api-key"), body["model"]))
+        key = request.headers.get("x-api-key") or request.headers["authorization"].split()[1]
+        self.calls[number].append((route, key, body["model"]))
         draw = random.Random(f"{self.seed} {number} {route}")
         (fault,) = draw.choices(list(FAULTS), list(FAULTS.values()))
         self.faults[fault] += 1
 
-        failure, streamed = replies.error(protocol), body["stream"]
+        failure, streamed = replies.error(protocol), body.get("stream")
         if isinstance(fault, int) or (fault == "error first" and not streamed):
             status = fault if isinstance(fault, int) else 200
             return web.json_response(failure, status=status, headers={"retry-after-ms": "200"})

@@ -21,7 +21,7 @@ import aiohttp
 import psutil
 from aiohttp import web
 
-from benchmarks.fault_providers import Providers, answer
+from benchmarks.fault_providers import Providers, answer, answer_text
 from routerlab.records import store
 from routerlab.records.rows import AttemptRow, RequestRow
 from routerlab.serve.conversations.store import MAX_KEYS
@@ -29,8 +29,11 @@ from tests.serve import replies
 from tests.serve.harness import command
 
 CHAIN = ["regular", "regular-spare", "primary", "primary-spare"]
+# The other clients of these routes are translated. The second speaks all three protocols.
+ONLY_PROTOCOL = {"regular": "chat", "primary": "messages", "primary-spare": "responses"}
 KEV_DEAD = (0.4, 0.6)  # the share of the run at which it dies, and returns
 EDITIONS = {0.25: 2, 0.5: None, 0.7: 3}  # by the share of the run; None is a bad edit
+LAST_EVENTS = ("message_stop", "response.completed")
 LEAVING = 0.02  # the share of clients that hang up after the headers
 # The memory of conversations fills towards its bound, at under 1 kB a request. A leaked body
 # or connection would cost several times that.
@@ -43,6 +46,8 @@ def config(origin, edition):
     routes = {name: {"target": f"{origin}/{name}"} | shared for name in CHAIN}
     routes["regular"] |= {"criteria": "Anything", "relay": ["regular-spare"], "primary": "primary"}
     routes["primary"] |= {"relay": ["primary-spare"]}
+    for name, protocol in ONLY_PROTOCOL.items():
+        routes[name]["protocols"] = [protocol]
     keys = {"format": 1, "kev_url": f"{origin}/kev/v1/systemone", "default_route": "primary"}
     return keys | {"read_timeout_s": 2, "records": "records.sqlite", "routes": routes}
 
@@ -56,7 +61,7 @@ class Run:
         self.models = collections.defaultdict(set)  # by revision
         self.options, self.providers, self.endpoint = options, providers, endpoint
         self.outcomes, self.sources = collections.Counter(), collections.Counter()
-        self.broken, self.memory = [], []
+        self.broken, self.memory, self.translated = [], [], 0
 
     async def traffic(self):
         numbers = iter(range(self.options.requests))
@@ -126,7 +131,13 @@ class Run:
         assert all(place >= weakest for place in order), "went to a weaker group"
         assert all(used == key for _, used, _ in calls), "carried another client's key"
         self.models[revision] |= {model for _, _, model in calls}
-        result = outcome(response.status, body, answer(protocol, streamed, fields["route"], number))
+        if "x-routerlab-translated" in response.headers:
+            text = answer_text(fields["route"], number)
+            result = translated_outcome(protocol, response.status, body, text)
+            self.translated += 1
+        else:
+            pieces = answer(protocol, streamed, fields["route"], number)
+            result = outcome(response.status, body, pieces)
         self.read.add(name)
         self.complete |= {name} if result == "complete" else set()
         return result
@@ -160,11 +171,14 @@ class Run:
             self.broken.append("the endpoint logged a traceback")
         if not {"kev", "fail-open"} <= self.sources.keys():
             self.broken.append("the run did not see kev both alive and dead")
+        if not self.translated:
+            self.broken.append("no reply was translated")
         faults = self.providers.faults
         print(
             f"Calls to providers: {faults.total()}, of which {faults.total() - faults[None]} faulty"
         )
         print("Outcomes:", dict(self.outcomes.most_common()))
+        print("Translated replies:", self.translated)
         print("Sources:", dict(self.sources.most_common()))
         print("Resident MB, by tenth:", *(f"{size:.0f}" for size in self.memory))
         print(f"Broken promises: {len(self.broken)}", *self.broken[:20], sep="\n  ")
@@ -179,8 +193,42 @@ def outcome(status, body, pieces):
         return f"error, status {status}"
     *events, last = [event + b"\n\n" for event in body.split(b"\n\n")[:-1]] or [b""]
     assert events == pieces[: len(events)], "spliced"
-    assert b'"error": {' in last and body.endswith(last), "cut off in silence"
+    assert b'"error":' in last and body.endswith(last), "cut off in silence"
     return "error event"
+
+
+def translated_outcome(protocol, status, body, text):
+    """The same for a translated reply, whose text is read as a client would read it."""
+    if body.startswith(b"{"):
+        reply = json.loads(body)
+        if status != 200:
+            assert reply["error"]["message"], "an error that says nothing"
+            return f"error, status {status}"
+        said = {
+            "chat": lambda: reply["choices"][0]["message"]["content"],
+            "messages": lambda: reply["content"][0]["text"],
+            "responses": lambda: reply["output"][0]["content"][0]["text"],
+        }
+        assert said[protocol]() == text, "another answer"
+        return "complete"
+    lines = [line.removeprefix("data: ") for line in body.decode().splitlines()]
+    events = [json.loads(line) for line in lines if line.startswith("{")]
+    said = "".join(map(text_in, events))
+    assert text.startswith(said), "spliced"
+    if events[-1].get("error"):
+        return "error event"
+    has_ended = "[DONE]" in lines or events[-1].get("type") in LAST_EVENTS
+    assert said == text and has_ended, "cut off in silence"
+    return "complete"
+
+
+def text_in(event):
+    """Return the text that an event of any protocol adds."""
+    if event.get("type") == "response.output_text.delta":
+        return event["delta"]
+    if event.get("type") == "content_block_delta":
+        return event["delta"]["text"]
+    return "".join(choice["delta"].get("content", "") for choice in event.get("choices", ()))
 
 
 async def main(options):
