@@ -24,7 +24,6 @@ from aiohttp import web
 from benchmarks.fault_providers import Providers, answer, answer_text
 from routerlab.records import store
 from routerlab.records.rows import AttemptRow, RequestRow
-from routerlab.serve.conversations.store import MAX_KEYS
 from tests.serve import replies
 from tests.serve.harness import command
 
@@ -35,9 +34,15 @@ KEV_DEAD = (0.4, 0.6)  # the share of the run at which it dies, and returns
 EDITIONS = {0.25: 2, 0.5: None, 0.7: 3}  # by the share of the run; None is a bad edit
 LAST_EVENTS = ("message_stop", "response.completed")
 LEAVING = 0.02  # the share of clients that hang up after the headers
-# The memory of conversations fills towards its bound, at under 1 kB a request. A leaked body
-# or connection would cost several times that.
-GROWTH_MB = 15  # for 10,000 requests
+GROWTH_MB = 15  # a leaked body or connection would cost several times that
+# The bounded stores are made small, so that they fill early and any later growth is a leak.
+WITH_SMALL_STORES = """
+import runpy, sys
+from routerlab.serve.conversations import responses, store
+store.MAX_KEYS, responses.MAX_BYTES = 1000, 2**20
+del sys.argv[1:3]
+runpy.run_module("routerlab.serve", run_name="__main__")
+"""
 
 
 def config(origin, edition):
@@ -165,7 +170,7 @@ class Run:
     def report(self):
         # The first fifth is left out, while threads and connection pools are being made.
         growth = max(self.memory[2:]) - self.memory[2]
-        if growth > GROWTH_MB * max(1, min(self.options.requests, MAX_KEYS) / 10_000):
+        if growth > GROWTH_MB:
             self.broken.append(f"memory grew by {growth:.1f} MB")
         if "Traceback" in self.endpoint.output():
             self.broken.append("the endpoint logged a traceback")
@@ -239,7 +244,7 @@ async def main(options):
     with tempfile.TemporaryDirectory() as folder:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         Path(folder, "routerlab.yaml").write_text(json.dumps(config(origin, 1)))
-        with command(Path(folder)) as endpoint:
+        with command(Path(folder), options=["-c", WITH_SMALL_STORES]) as endpoint:
             await (run := Run(options, providers, endpoint, Path(folder), origin)).traffic()
             run.sample_memory()
             endpoint.process.terminate()

@@ -53,7 +53,7 @@ def approximations(whole: rl.Experiment, training: int = 6000) -> None:
         lifts = []
         with (
             mock.patch("routerlab.routers.shared.ridge.MAX_EXACT_INPUTS", exact_up_to),
-            mock.patch("routerlab.routers.shared.neighbours.MAX_REMEMBERED", remembered),
+            mock.patch("routerlab.routers.shared.neighbours.MAX_INDEXED", remembered),
         ):
             for router in (rl.BlendRouter(), rl.KNNRouter()):
                 forecast = fitted_state(router.fit(seen)).forecast(evaluator.experiment.texts)

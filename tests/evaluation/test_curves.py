@@ -113,8 +113,8 @@ def test_linked_inputs_are_held_out_and_resampled_together(linked_by):
 
 
 def test_a_large_experiment_is_sampled_for_folds_and_neighbours(monkeypatch):
-    monkeypatch.setattr("routerlab.evaluation.folds.MAX_TRAINING", 40)
-    monkeypatch.setattr("routerlab.routers.shared.neighbours.MAX_REMEMBERED", 30)
+    monkeypatch.setattr("routerlab.evaluation.candidate.MAX_TRAINING_INPUTS", 40)
+    monkeypatch.setattr("routerlab.routers.shared.neighbours.MAX_INDEXED", 30)
     monkeypatch.setattr("routerlab.routers.shared.ridge.MAX_EXACT_INPUTS", 50)
     experiment = rl.load_experiment(two_topics(120))
     routers = {"blend": rl.BlendRouter(), "knn": rl.KNNRouter(), "mine": ByKeyword()}
