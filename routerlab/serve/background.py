@@ -1,10 +1,7 @@
 """The endpoint in a thread with its own event loop, for a notebook or a test."""
 
-import threading
 from pathlib import Path
-from typing import Any, Self
-
-import uvicorn
+from typing import Any
 
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
@@ -16,15 +13,12 @@ from routerlab.serve.deciders.trained_router import router_backend
 from routerlab.serve.http.access import Access
 from routerlab.serve.http.budget import default_body_memory
 from routerlab.serve.process.banner import describe_records, describe_routes
-from routerlab.serve.process.listening import base_url, listen, server_config
+from routerlab.serve.process.threaded import HOST, ThreadedServer
 from routerlab.serve.revisions import Revisions
 from routerlab.serve.services import Services
 
-HOST = "127.0.0.1"
-GRACE_S = 5
 
-
-class Server:
+class Server(ThreadedServer):
     """A running endpoint. Give its `url` to an OpenAI client as the base URL."""
 
     def __init__(
@@ -34,28 +28,7 @@ class Server:
         self._config = config
         revisions = Revisions(config, decider, file)
         app = create_app(Services(revisions, default_body_memory()), Access(config, HOST))
-        self._server = uvicorn.Server(server_config(lambda: app))
-        self._server.config.timeout_graceful_shutdown = GRACE_S
-        listener = listen(HOST, port)
-        self.url = base_url(listener)
-        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
-        self._thread.start()
-        while not self._server.started:
-            self._thread.join(0.005)
-            if not self._thread.is_alive():
-                listener.close()
-                raise RouterlabError("The endpoint could not start. The cause is printed above.")
-
-    def stop(self) -> None:
-        """Let running requests finish, for a few seconds at most, and free the port."""
-        self._server.should_exit = True
-        self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+        super().__init__(app, port)
 
     def __repr__(self) -> str:
         if not self._thread.is_alive():

@@ -24,6 +24,7 @@ from routerlab.serve.services import Services
 from routerlab.serve.telemetry.metrics import FOLDER_VARIABLE
 
 LOADING_WAIT_S = 10
+LOG_FORMAT = "%(asctime)s %(message)s"
 
 
 def serve(
@@ -36,8 +37,7 @@ def serve(
     access = Access(config, host)
     if workers < 1:
         raise RouterlabError("--workers must be 1 or more.")
-    if body_mib is not None and body_mib * MIB < MIN_BYTES:
-        raise RouterlabError(f"--body-memory must be {MIN_BYTES // MIB} or more.")
+    memory = body_memory(body_mib, workers)
     if not config.state_address() and workers > 1:
         raise RouterlabError(
             "Workers that share no memory would move conversations between models. Add "
@@ -45,16 +45,8 @@ def serve(
         )
     # Workers load their own. Only a router has to be opened to say where it sends text.
     decider = _load_decider(config) if workers == 1 or config.router else None
-    memory = body_mib * MIB if body_mib else default_body_memory(workers)
     with listen(host, config.listen_port if port is None else port) as listener:
-        print(
-            f"Serving {file or 'the environment'} at {base_url(listener)}",
-            describe_decider(config, decider),
-            *describe_routes(config),
-            describe_records(config),
-            sep="\n",
-            flush=True,
-        )
+        print(describe_start(file, base_url(listener), config, decider), flush=True)
         if workers == 1:
             app = _build_app(config, file, access, decider, memory)
             del decider  # a later revision can then free it
@@ -65,6 +57,22 @@ def serve(
             os.environ[FOLDER_VARIABLE] = folder
             make_app = functools.partial(_worker_app, config, file, access, memory)
             Supervisor(server_config(make_app, workers), sockets=[listener]).run()
+
+
+def body_memory(body_mib: int | None, workers: int = 1) -> int:
+    """Return the bytes that each process may use for bodies, given the value of --body-memory."""
+    if body_mib is None:
+        return default_body_memory(workers)
+    if body_mib * MIB < MIN_BYTES:
+        raise RouterlabError(f"--body-memory must be {MIN_BYTES // MIB} or more.")
+    return body_mib * MIB
+
+
+def describe_start(file: Path | None, url: str, config: Config, decider: Decider | None) -> str:
+    """Return the lines that the user sees once the endpoint listens."""
+    serving = f"Serving {file or 'the environment'} at {url}"
+    facts = [describe_decider(config, decider), *describe_routes(config), describe_records(config)]
+    return "\n".join([serving, *facts])
 
 
 def _build_app(
@@ -89,7 +97,7 @@ def _load_decider(config: Config) -> Decider:
 
 
 def _start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.basicConfig(format=LOG_FORMAT)
     logging.getLogger("routerlab").setLevel(logging.INFO)
     # The logging HOWTO's way to stop collecting what the format does not show.
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
