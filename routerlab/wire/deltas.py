@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from routerlab.wire.failures import Failure
 from routerlab.wire.parts import Reasoning, ToolCall
 from routerlab.wire.reply import Reply, StopReason
 from routerlab.wire.values import Json
@@ -114,6 +115,10 @@ class StreamWriter(ABC):
             return b""
         self._pieces.append(text)
         return self.part_grew(self._open, text)
+
+    def reply_failed(self, message: str, failure: Failure) -> bytes | None:
+        """Return the event that ends this stream in an error, or None if the usual one will do."""
+        return None
 
     @abstractmethod
     def reply_began(self) -> bytes:

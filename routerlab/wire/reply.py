@@ -47,10 +47,7 @@ class Reply(NamedTuple):
     @property
     def ends_in_cut_call(self) -> bool:
         """Whether the model was stopped in the middle of a tool call's arguments."""
-        last = self.parts[-1] if self.parts else None
-        if not isinstance(last, ToolCall) or self.stop_reason in ("finished", "tool_call"):
-            return False
-        return isinstance(last.arguments, str) and not is_json_object(last.arguments)
+        return bool(self.parts) and is_cut_call(self.parts[-1], self.stop_reason)
 
     @property
     def reasoning(self) -> str:
@@ -76,6 +73,14 @@ class Reply(NamedTuple):
             for call in self.tool_calls
         )
         return valid_unicode("\n".join(filter(None, [text, *calls])))
+
+
+def is_cut_call(part: Part | None, stop_reason: StopReason | None) -> bool:
+    """Tell whether a reply's last part is a call to a function whose arguments were cut off."""
+    if not isinstance(part, ToolCall) or stop_reason in ("finished", "tool_call"):
+        return False
+    is_json_text = part.kind == "function" and isinstance(part.arguments, str)
+    return is_json_text and not is_json_object(str(part.arguments))
 
 
 def read_stop_reason(word: object) -> StopReason | None:

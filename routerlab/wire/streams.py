@@ -8,7 +8,8 @@ from routerlab.wire.values import Json, dump_json, parse_object
 
 _BOUNDARIES = (b"\n\n", b"\n\r\n", b"\r\r")
 _BOUNDARY = re.compile(rb"\n\r?\n|\r\r")
-_FIELD = re.compile(rb"(?:^|[\r\n])(event|data): ?([^\r\n]*)")
+# A stream may begin with a byte order mark.
+_FIELD = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])(event|data): ?([^\r\n]*)")
 
 
 async def whole_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

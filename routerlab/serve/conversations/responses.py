@@ -10,6 +10,7 @@ from cachetools import TTLCache
 
 from routerlab.serve.http.refusal import Refusal
 from routerlab.wire.deltas import Envelope
+from routerlab.wire.parts import Reasoning
 from routerlab.wire.reply import Reply
 from routerlab.wire.responses import RESPONSES
 from routerlab.wire.translation.reply import OWN_ID_PATTERN, ReplyTranslator
@@ -70,25 +71,48 @@ class KeptResponses:
             body = {name: value for name, value in body.items() if name != "previous_response_id"}
         elif not any(OWN_ID.fullmatch(first_text(item.get("id"))) for item in items):
             return body
-        return body | {"input": [self._without_own_id(account, item) for item in items]}
+        items = self._resolve_references(account, items)
+        return body | {"input": [_without_own_id(item) for item in items]}
 
-    def _without_own_id(self, account: str, item: Json) -> Json:
-        if not (own := OWN_ID.fullmatch(first_text(item.get("id")))):
-            return item
-        if item.keys() <= {"id", "type"}:  # a reference
-            output = _items(self._find(account, own).output)
-            item = next((each for each in output if each["id"] == own[0]), item)
-        return {name: value for name, value in item.items() if name != "id"}
+    def _resolve_references(self, account: str, items: list[Json]) -> list[Json]:
+        """Return the items, with each reference to one of ours replaced by that item."""
+        known: dict[str, Json] = {}  # by id
+        resolved = []
+        for item in items:
+            own_id = OWN_ID.fullmatch(first_text(item.get("id")))
+            if own_id and item.keys() <= {"id", "type"}:
+                if own_id[0] not in known:
+                    output = _items(self._find(account, own_id).output)
+                    known |= {each["id"]: each for each in output}
+                if own_id[0] not in known:
+                    raise _not_found(own_id[0])
+                item = known[own_id[0]]
+            resolved.append(item)
+        return resolved
 
     def _find(self, account: str, own_id: re.Match[str]) -> KeptResponse:
         if kept := self._kept.get((account, own_id[1])):
             return kept
-        raise Refusal(
-            400,
-            f"{own_id[0][:64]} is not found. It came from a route that does not speak Responses, "
-            "and is kept only for an hour, by one process, unless `store` was false. Send the "
-            "whole history in `input`.",
-        )
+        raise _not_found(own_id[0])
+
+
+def _without_own_id(item: Json) -> Json:
+    if not OWN_ID.fullmatch(first_text(item.get("id"))):
+        return item
+    item = {name: value for name, value in item.items() if name != "id"}
+    if item.get("type") == "reasoning" and not item.get("encrypted_content"):
+        # The client has dropped the mark that keeps it from a provider that would refuse it.
+        item["encrypted_content"] = Reasoning("").carried_signature
+    return item
+
+
+def _not_found(own_id: str) -> Refusal:
+    return Refusal(
+        400,
+        f"{own_id[:64]} is not found. It came from a route that does not speak Responses, and is "
+        "kept only for an hour, by one process, unless `store` was false. Send the whole history "
+        "in `input`.",
+    )
 
 
 def _items(text: bytes) -> list[Json]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from routerlab.wire.deltas import Arguments, Delta, StreamReader
 from routerlab.wire.history import read_parts, read_thought_signature
 from routerlab.wire.parts import Reasoning, ToolCall
-from routerlab.wire.reply import read_stop_reason
+from routerlab.wire.reply import is_cut_call, read_stop_reason
 from routerlab.wire.values import Json, dig, dump_json, first_text, is_json_object, objects
 
 
@@ -20,7 +20,7 @@ class GrowingCall:
     signature: Reasoning | None = None
     pieces: list[str] = field(default_factory=list)  # of its arguments
     pieces_sent: int | None = None  # None until the call has been announced
-    pieces_checked: int = 0
+    is_interleaved: bool = False  # something else began before it was whole
 
     def unsent(self) -> Iterator[Delta]:
         """Yield what has come of the call since this was last asked."""
@@ -31,14 +31,28 @@ class GrowingCall:
         yield from map(Arguments, self.pieces[self.pieces_sent or 0 :])
         self.pieces_sent = len(self.pieces)
 
-    def has_become_whole(self) -> bool:
-        """Tell whether the pieces since this was last asked have completed the arguments."""
-        new, self.pieces_checked = self.pieces[self.pieces_checked :], len(self.pieces)
-        return "".join(new).rstrip().endswith("}") and is_json_object("".join(self.pieces))
+    def so_far(self) -> ToolCall:
+        """Return the call with the arguments that have come."""
+        return ToolCall(self.id, self.name, "".join(self.pieces))
+
+    def is_whole(self) -> bool:
+        """Tell whether the arguments that have come are a whole object."""
+        return is_json_object("".join(self.pieces))
+
+    def is_continued_by(self, piece: Json) -> bool:
+        """Tell whether a piece with its index is its own. Some servers give all calls one index."""
+        if not (self.name and dig(piece, "function", "name")):
+            return True
+        if call_id := first_text(piece.get("id")):
+            return call_id == self.id
+        if piece.get("index") is None:
+            return False
+        begins_object = first_text(dig(piece, "function", "arguments")).startswith("{")
+        return not (begins_object and self.is_whole())
 
 
 class ChatStreamReader(StreamReader):
-    """Passes on one call at a time. What comes while a call is unfinished waits behind it."""
+    """Passes on one call at a time. What comes while a call is unfinished waits for the end."""
 
     def __init__(self) -> None:
         self._waiting: deque[GrowingCall | str | Reasoning] = deque()
@@ -50,10 +64,17 @@ class ChatStreamReader(StreamReader):
                 self._read_delta(delta)
             if self.stop_reason != "refusal" and (word := choice.get("finish_reason")):
                 self.stop_reason = read_stop_reason(word) or "finished"
-        return self._release(is_last=False)
+        return self._release()
 
     def flush(self) -> Iterable[Delta]:
-        return self._release(is_last=True)
+        while self._waiting:
+            first = self._waiting.popleft()
+            if not isinstance(first, GrowingCall):
+                yield first
+            elif first.name:
+                yield from first.unsent()
+                if first.pieces and is_cut_call(first.so_far(), self.stop_reason):
+                    return  # with a part after it, the half call would pass for a whole one
 
     def _read_delta(self, delta: Json) -> None:
         if reasoning := first_text(delta.get("reasoning_content"), delta.get("reasoning")):
@@ -70,11 +91,7 @@ class ChatStreamReader(StreamReader):
         index = piece["index"] if isinstance(piece.get("index"), int) else None
         call_id, name = first_text(piece.get("id")), first_text(dig(piece, "function", "name"))
         call = self._calls.get(index)
-        # Some servers give every call the same index, or none.
-        is_another = bool(call and call.name and name) and (
-            call_id != call.id if call and call_id else index is None
-        )
-        if call is None or is_another:
+        if call is None or not call.is_continued_by(piece):
             self._calls[index] = call = GrowingCall()
             self._waiting.append(call)
         call.id, call.name = call.id or call_id, call.name or name
@@ -83,17 +100,21 @@ class ChatStreamReader(StreamReader):
             is_text = isinstance(arguments, str)
             call.pieces.append(arguments if is_text else dump_json(arguments).decode())
 
-    def _release(self, *, is_last: bool) -> list[Delta]:
+    def _release(self) -> list[Delta]:
         released: list[Delta] = []
         while self._waiting:
             first = self._waiting[0]
-            if not isinstance(first, GrowingCall):
-                released.append(first)
-            else:
-                if first.name:
-                    released += first.unsent()
-                is_followed = bool(first.name) and len(self._waiting) > 1
-                if not (is_last or (is_followed and first.has_become_whole())):
+            if isinstance(first, GrowingCall):
+                if not first.name:
                     break
+                released += first.unsent()
+                if len(self._waiting) == 1:
+                    break
+                # Parsing it anew after each piece would take quadratic time.
+                first.is_interleaved = first.is_interleaved or not first.is_whole()
+                if first.is_interleaved:
+                    break
+            else:
+                released.append(first)
             self._waiting.popleft()
         return released

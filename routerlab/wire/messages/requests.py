@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from routerlab.wire import schemas
-from routerlab.wire.drafts import Draft, split_data_url
+from routerlab.wire.drafts import Draft, Untranslatable, split_data_url
 from routerlab.wire.messages.thinking import (
     THINKING_FIELDS,
     lacks_thinking_in_tool_loop,
@@ -53,11 +53,15 @@ def write_request(draft: Draft) -> Json:
     elif draft.output_format:
         system.append(JSON_INSTRUCTION)  # the protocol can enforce only a schema
         draft.left_out.add("json_object")
-    if system:
+    if system and not body["messages"]:  # the protocol requires a turn
+        body["messages"] = _write_messages([Message("user", tuple(system))])
+    elif system:
         body["system"] = "\n\n".join(system)
     if "thinking" not in body:
         body |= _write_sampling(draft)
     if stop := draft.options.pop("stop", None):
+        if draft.dialect.is_claude and _has_blank_text(stop):
+            raise Untranslatable("a stop sequence of white space alone")
         body["stop_sequences"] = stop
     # The other protocols' providers cache unasked. A lone question would only pay for the write.
     if draft.dialect.caches_on_request and (draft.tools or len(body["messages"]) > 1):
@@ -72,6 +76,10 @@ def write_tool_use(call: ToolCall) -> Json:
         # The input must be an object. This way the tool refuses it, and the model learns why.
         arguments = {"invalid_json": call.arguments_text()}
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+
+def _has_blank_text(texts: object) -> bool:
+    return isinstance(texts, list) and any(not str(text).strip() for text in texts)
 
 
 def _write_messages(messages: Sequence[Message]) -> list[Json]:
@@ -106,7 +114,7 @@ def _write_block(part: Part) -> Json | None:
             if content := _write_blocks(part.parts):
                 result["content"] = content
             return result | {"is_error": True} if part.is_error else result
-        case Reasoning(field="redacted_thinking"):
+        case Reasoning(field="redacted_thinking") if part.signature:
             return {"type": "redacted_thinking", "data": part.signature}
         case Reasoning() if part.signature and part.field in THINKING_FIELDS:
             return {"type": "thinking", "thinking": part.text, "signature": part.signature}

@@ -7,7 +7,7 @@ from routerlab.wire.drafts import Draft
 from routerlab.wire.failures import Failure, describe_error
 from routerlab.wire.history import read_reasoning
 from routerlab.wire.parts import CARRIED_PREFIX, Part, Reasoning
-from routerlab.wire.protocol import ERROR_CODES, Protocol, Signal, notable_events
+from routerlab.wire.protocol import Protocol, Signal, notable_events
 from routerlab.wire.reply import Reply, StopReason
 from routerlab.wire.responses import reading, replies, requests
 from routerlab.wire.streams import write_event
@@ -107,11 +107,8 @@ class Responses(Protocol):
         return "last" if event.get("type") in reading.LAST_EVENTS else None
 
     def error_event(self, message: str, failure: Failure | None = None) -> bytes:
-        # Codex reads `response.error`, and the SDK raises only on the outer one.
-        error = {"code": ERROR_CODES.get(failure, "server_error"), "message": message}
-        response = {"object": "response", "status": "failed", "error": error, "output": []}
-        kind = "response.failed"
-        return write_event(kind, {"type": kind, "response": response, "error": error})
+        fields = replies.write_failure({"object": "response", "output": []}, message, failure)
+        return write_event("response.failed", {"type": "response.failed", **fields})
 
 
 RESPONSES = Responses()

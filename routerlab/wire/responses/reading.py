@@ -22,10 +22,12 @@ def read_output(body: Json) -> tuple[list[Part], StopReason | None]:
     contents = (part for item in items for part in objects(item.get("content")))
     if any(part.get("type") == "refusal" for part in contents):
         return parts, "refusal"
-    word = dig(body, "incomplete_details", "reason") or body.get("status")
-    if word == "completed" and any(isinstance(part, ToolCall) for part in parts):
+    status, reason = body.get("status"), dig(body, "incomplete_details", "reason")
+    if reason or status == "incomplete":
+        return parts, read_stop_reason(reason) or "length"
+    if status == "completed" and any(isinstance(part, ToolCall) for part in parts):
         return parts, "tool_call"
-    return parts, "length" if word == "incomplete" else read_stop_reason(word)
+    return parts, read_stop_reason(status)
 
 
 @dataclass(eq=False)
@@ -63,7 +65,7 @@ class ResponsesStreamReader(StreamReader):
         elif kind == "response.output_item.done":
             self._complete(self._item(event), event.get("item"))
         elif kind in LAST_EVENTS and isinstance(response := event.get("response"), dict):
-            self._read_response(response)
+            self._read_response({"status": str(kind).removeprefix("response.")} | response)
         return self._release()
 
     def flush(self) -> Iterable[Delta]:
@@ -102,7 +104,8 @@ class ResponsesStreamReader(StreamReader):
             elif isinstance(part, str) and not item.has_content:
                 item.unsent.append(part)
             elif isinstance(part, ToolCall) and item.is_announced and not item.has_content:
-                item.unsent.append(Arguments(part.arguments_text()))
+                # A call that was cut before its arguments must not get "{}" for them.
+                item.unsent.append(Arguments(part.arguments_text() if part.arguments else ""))
         item.is_done = True
 
     def _read_response(self, response: Json) -> None:

@@ -3,7 +3,9 @@
 from itertools import count
 
 from routerlab.wire.deltas import Envelope, ReplyPart, StreamWriter
+from routerlab.wire.failures import Failure
 from routerlab.wire.parts import Part, Reasoning, ToolCall
+from routerlab.wire.protocol import ERROR_CODES
 from routerlab.wire.reply import Reply
 from routerlab.wire.responses.requests import write_call, write_summary
 from routerlab.wire.streams import write_event
@@ -38,6 +40,13 @@ def write_reply(reply: Reply, envelope: Envelope) -> Json:
         "tool_choice": "auto",
         "parallel_tool_calls": True,
     }
+
+
+def write_failure(response: Json, message: str, failure: Failure | None) -> Json:
+    """Return the fields of the event that says that a response has failed."""
+    # Codex reads `response.error`, and the SDK raises only on the outer one.
+    error = {"code": ERROR_CODES.get(failure, "server_error"), "message": message}
+    return {"response": response | {"status": "failed", "error": error}, "error": error}
 
 
 class ResponsesStreamWriter(StreamWriter):
@@ -96,6 +105,10 @@ class ResponsesStreamWriter(StreamWriter):
     def reply_ended(self, reply: Reply) -> bytes:
         response = write_reply(reply, self.envelope)
         return self._event(response["status"], response=response)
+
+    def reply_failed(self, message: str, failure: Failure) -> bytes:
+        response = write_reply(Reply(), self.envelope) | {"usage": None}
+        return self._event("failed", **write_failure(response, message, failure))
 
     def _event(self, name: str, **fields: object) -> bytes:
         kind = f"response.{name}"

@@ -27,8 +27,14 @@ def read_options(fields: Json) -> Json:
 
 def write_request(draft: Draft) -> Json:
     """Return the body of a request, without its model."""
-    body: Json = {"instructions": "\n\n".join(draft.system)} if draft.system else {}
-    body["input"] = [item for message in draft.messages for item in _write_items(message)]
+    body: Json = {}
+    messages, system = list(draft.messages), "\n\n".join(draft.system)
+    if system and draft.output_format and draft.output_format.schema is None:
+        # OpenAI then requires the word "JSON" in the input, and does not look in `instructions`.
+        messages.insert(0, Message("system", (system,)))
+    elif system:
+        body["instructions"] = system
+    body["input"] = [item for message in messages for item in _write_items(message)]
     if draft.tools:
         body["tools"] = [_write_tool(tool, draft) for tool in draft.tools]
         body |= draft.take("tool_choice", "parallel_tool_calls")

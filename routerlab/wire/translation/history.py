@@ -25,6 +25,7 @@ DOCUMENT_TYPES = ("document", "file", "input_file")
 # What a provider's own tool did. The answer that followed holds what came of it.
 BUILT_IN_STEPS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_list_tools")
 BUILT_IN_NOTE = "built-in tool calls"
+MAX_DATA_URL_HEADER = 256
 
 
 def plain_system(texts: Iterable[str]) -> list[str]:
@@ -65,6 +66,14 @@ def plain_messages(messages: Sequence[Message], left_out: set[str]) -> list[Mess
     return [Message(role, tuple(parts)) for role, parts in turns if parts]
 
 
+def ends_with_reply(messages: Sequence[Message]) -> bool:
+    """Tell whether the assistant is the last to say more than white space."""
+    for message in reversed(messages):
+        if any(not isinstance(part, str) or part.strip() for part in message.parts):
+            return message.role == "assistant"
+    return False
+
+
 def _plain_parts(parts: Sequence[Part], role: str, left_out: set[str]) -> list[Part]:
     plain: list[Part] = []
     for part in parts:
@@ -92,6 +101,8 @@ def _plain_parts(parts: Sequence[Part], role: str, left_out: set[str]) -> list[P
 def _checked_image(image: Image) -> Image:
     if not (image.media_type or image.source.startswith(("data:", "http://", "https://"))):
         raise Untranslatable("an image that was uploaded to one provider")
+    if image.source.startswith("data:"):
+        split_data_url(image.source[:MAX_DATA_URL_HEADER])  # raises unless it is base64
     return image
 
 

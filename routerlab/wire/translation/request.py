@@ -1,7 +1,7 @@
 """A client's request, which can be written for a model of any protocol."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.parts import Document, Message, Part, Reasoning, ToolCall, ToolResult
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.request import Request, Tool
-from routerlab.wire.translation.history import plain_messages, plain_system
+from routerlab.wire.translation.history import ends_with_reply, plain_messages, plain_system
 from routerlab.wire.translation.options import leave_out, meaningful
 from routerlab.wire.translation.tools import FunctionTools, as_function_call, short_hash
 from routerlab.wire.values import Json, dig, first_text, objects
@@ -97,7 +97,10 @@ class ClientRequest:
         overrides: Mapping[str, object],
     ) -> tuple[Json, set[str]]:
         """Return the body with these messages, and the names of what it leaves out."""
-        _, tools, left_out = self._plain
+        history, tools, left_out = self._plain
+        if target.name == "messages" and ends_with_reply(history):
+            # That protocol would continue the message, where the others begin a new one.
+            raise Untranslatable("a history that ends with the assistant's message")
         options = meaningful({**self.content.options, **overrides})
         refused = {name: options.pop(name) for name in dialect.refused_options & options.keys()}
         draft = Draft(
@@ -150,7 +153,8 @@ def _for_one_model(
     """Return the messages without foreign reasoning, and with call ids that the model accepts."""
     is_accepted, position = re.compile(id_pattern).fullmatch, count()
     uses: Counter[str] = Counter()
-    new_ids: dict[str, str] = {}
+    new_ids: dict[str, str] = {}  # of the latest call with each id
+    unanswered: defaultdict[str, deque[str]] = defaultdict(deque)  # in the latest reply
 
     def fit(part: Part) -> Part:
         if isinstance(part, ToolCall):
@@ -158,17 +162,24 @@ def _for_one_model(
             uses[part.id] += 1
             is_kept = uses[part.id] == 1 and is_accepted(part.id)
             new_ids[part.id] = part.id if is_kept else short_hash(f"{uses[part.id]} {part.id}")
+            unanswered[part.id].append(new_ids[part.id])
             return as_function_call(part, new_ids[part.id])
         if isinstance(part, ToolResult):
-            return ToolResult(new_ids[part.call_id], part.parts, part.is_error)
+            # Parallel calls may share an id, and their results then come in the same order.
+            waiting = unanswered[part.call_id]
+            call_id = waiting.popleft() if waiting else new_ids[part.call_id]
+            return ToolResult(call_id, part.parts, part.is_error)
         return part
 
     def is_foreign(part: Part) -> bool:
         return isinstance(part, Reasoning) and next(position) < foreign_reasoning
 
-    return [
-        Message(message.role, tuple([fit(part) for part in message.parts if not is_foreign(part)]))
-        if message.role in ("assistant", "tool")
-        else message
-        for message in messages
-    ]
+    fitted = []
+    for message in messages:
+        if message.role == "assistant":
+            unanswered.clear()
+        if message.role in ("assistant", "tool"):
+            parts = [fit(part) for part in message.parts if not is_foreign(part)]
+            message = Message(message.role, tuple(parts))
+        fitted.append(message)
+    return fitted

@@ -32,6 +32,9 @@ class FunctionTools:
             if not (own and name.startswith(OPTIONAL_BUILT_INS)):
                 raise Untranslatable(f"the built-in tool {name[:40]!r}")
         by_name = {function_name(tool.name, tool.namespace): tool for tool in own}
+        if len(by_name) < len({(tool.namespace, tool.name) for tool in own}):
+            raise Untranslatable("two tools that have one name once their namespaces are added")
+        self._function_names = {tool.name: name for name, tool in reversed(by_name.items())}
         self.functions = [_as_function(name, tool) for name, tool in by_name.items()]
         # Only what restoring needs, as this outlives the request's body.
         self._originals = {
@@ -41,9 +44,8 @@ class FunctionTools:
 
     def name_for(self, name: str) -> str:
         """Return the function's name for a tool that a request chooses by name."""
-        for function, original in self._originals.items():
-            if original.name == name:
-                return function
+        if name in self._function_names:
+            return self._function_names[name]
         raise Untranslatable(f"a choice of the tool {name[:40]!r}, which is not a function")
 
     def is_free_text(self, call: ToolCall) -> bool:
