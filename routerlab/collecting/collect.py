@@ -41,7 +41,7 @@ def collect(
     columns: Columns | None = None,
     encoding: str | None = None,
 ) -> Experiment:
-    """CollectionRun every input through every model, and score the replies.
+    """Run every input through every model, and score the replies.
 
     Each reply is written to `file` as it arrives, and is never paid for again. So run this once
     more to resume, to add a model or inputs, or to score another way.

@@ -86,7 +86,8 @@ def with_known_endpoints(router: Router, given: RouteKeys, *, for_file: bool) ->
             given.get(name, {}),
         )
         if own.get("target") and origins(own["target"]) != origins(known.get("target")):
-            known = {key: value for key, value in known.items() if key not in CREDENTIAL_KEYS}
+            of_old_server = (*CREDENTIAL_KEYS, "protocols")
+            known = {key: value for key, value in known.items() if key not in of_old_server}
         if known.get("model") and not known.get("target"):
             # A file of results names a provider's model, which a gateway may spell another way.
             known["model"] = model_id(known["model"], next(iter(_urls(own.get("target"))), None))

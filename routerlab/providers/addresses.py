@@ -14,8 +14,18 @@ from routerlab.wire.values import Json
 
 CALL_PATH = re.compile(r"/(chat/completions|messages|responses)$")
 VERSIONED = re.compile(r"/v\d+((alpha|beta)\d*)?(/openai)?$|/deployments/[^/]+$")
-MISSING_THING = re.compile(r"(?<![/a-z])(model|previous.response|deployment)", re.IGNORECASE)
-OTHER_PROTOCOL_NEEDED = re.compile(r"(only|not) supported in (the )?/?v1/|not a chat model")
+# A 404 that says this has found the path, and misses something that the request names.
+MISSING_THING = re.compile(
+    r"(?<![/a-z])(model|previous.response|deployment|with id|no such \w+ object|no endpoints)",
+    re.IGNORECASE,
+)
+MODEL_NEEDS_OTHER_PROTOCOL = re.compile(
+    r"(only|not) supported in (the )?/?v1/|not a chat model"  # OpenAI
+    r"|operation does not work with the specified model"  # Azure
+    r"|does not support the '/v1/|isn't supported on this route"  # Bedrock
+)
+# OpenAI's newer models take tools together with reasoning only in Responses.
+REQUEST_NEEDS_OTHER_PROTOCOL = re.compile(r"not supported for \S+ in /v1/chat/completions")
 
 
 def candidate_bases(url: URL, protocol: str) -> list[URL]:
@@ -111,7 +121,11 @@ class Addresses:
 
 
 def is_wrong_path(status: int, error: str) -> bool:
-    """Tell whether a response says that nothing is served at its URL, for this model at least."""
-    if status in (400, 404) and OTHER_PROTOCOL_NEEDED.search(error):
-        return True
+    """Tell whether a response says that nothing is served at its URL."""
     return status in (405, 501) or (status == 404 and not MISSING_THING.search(error))
+
+
+def is_wrong_protocol(status: int, error: str) -> bool:
+    """Tell whether a response says that this model, or this request, needs another protocol."""
+    wordings = (MODEL_NEEDS_OTHER_PROTOCOL, REQUEST_NEEDS_OTHER_PROTOCOL)
+    return status in (400, 404) and any(words.search(error) for words in wordings)

@@ -4,21 +4,33 @@ The endpoint and `collect` both go through `CallSearch`. They differ only in how
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from routerlab.providers.addresses import Address, is_wrong_path
+from routerlab.providers.addresses import (
+    MODEL_NEEDS_OTHER_PROTOCOL,
+    Address,
+    is_wrong_path,
+    is_wrong_protocol,
+)
+from routerlab.providers.dialects import corrected
 from routerlab.providers.model import Model
 from routerlab.providers.params import Params
 from routerlab.wire.chat import CHAT
 from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Untranslatable
+from routerlab.wire.failures import Failure, classify_failure
 from routerlab.wire.protocol import Protocol, model_name
 from routerlab.wire.request import OUTPUT_LIMITS, output_limit
-from routerlab.wire.translation.options import SHARED
+from routerlab.wire.translation.options import IRRELEVANT, SHARED
 from routerlab.wire.translation.request import ClientRequest, Translated
 from routerlab.wire.values import Json
 
-NextStep: TypeAlias = Literal["another path", "another header", "another dialect"] | None
+NextStep: TypeAlias = (
+    Literal["another protocol", "another path", "another header", "another dialect"] | None
+)
+MAX_CORRECTIONS = 6  # of one request's dialect, as a provider's refusals may contradict each other
+ONLY_IN_CHAT = ("seed", "frequency_penalty", "presence_penalty")
 
 
 class PreparedCall(NamedTuple):
@@ -58,6 +70,7 @@ class CallSearch:
         self._foreign_reasoning, self._is_own_request = foreign_reasoning, is_own_request
         self._own_protocol_fields = own_protocol_fields
         self._absent: list[Protocol] = []
+        self._corrected: Dialect | None = None  # on trial, until the model answers in it
         self._next_step: NextStep = None  # what the latest response calls for
 
     def __iter__(self) -> Iterator[PreparedCall]:
@@ -68,9 +81,10 @@ class CallSearch:
             except Untranslatable as error:
                 problem = problem or str(error)
                 continue
-            if not self.found_no_path or addresses.is_confirmed(protocol):
+            if self.found_no_path and not addresses.is_confirmed(protocol):
+                self._absent.append(protocol)
+            elif self._next_step != "another protocol":
                 return
-            self._absent.append(protocol)
         if problem:
             raise Untranslatable(problem)
 
@@ -82,14 +96,20 @@ class CallSearch:
         """
         self._next_step = None
         if status == 200:
-            self._model.addresses.confirm(call.address, self._absent)
+            self._remember(call)
+        elif is_wrong_protocol(status, error):
+            self._next_step = "another protocol"
+            # Where clients name the model, the next one may well speak this protocol.
+            if self._model.model and MODEL_NEEDS_OTHER_PROTOCOL.search(error):
+                self._absent.append(call.address.protocol)
         elif is_wrong_path(status, error):
             self._next_step = "another path"
-        elif status in (401, 403):
+        elif status in (401, 403) and classify_failure(status, error) is Failure.UNAUTHORIZED:
             self._next_step = "another header"
         elif status in (400, 422) and (call.translated or self._is_own_request):
-            has_learned = self._model.dialects.learn(self._model_id, call.dialect, error)
-            self._next_step = "another dialect" if has_learned else None
+            dialect = corrected(call.dialect, error)
+            if dialect != call.dialect:
+                self._corrected, self._next_step = dialect, "another dialect"
         return not self._next_step
 
     @property
@@ -97,23 +117,35 @@ class CallSearch:
         """Whether the latest response said that nothing is served at its URL."""
         return self._next_step == "another path"
 
+    def _remember(self, call: PreparedCall) -> None:
+        """Keep what it took to get an answer."""
+        self._model.addresses.confirm(call.address, self._absent)
+        if self._corrected:
+            options = {**self._request.content.options, **_overrides(self._model)}
+            self._model.dialects.remember(self._model_id, self._corrected, options)
+
     def _calls_in(self, protocol: Protocol) -> Iterator[PreparedCall]:
         for addresses in self._model.addresses.to_try(protocol, has_key=bool(self._model.key)):
             for address in addresses:  # the same URL, with the key in each of its headers
-                yield (call := self._prepare(address))
-                while self._next_step == "another dialect":
-                    sent, call = call, self._prepare(address)
-                    if call.body == sent.body:
-                        return
-                    yield call
+                yield from self._calls_to(address)
                 if self._next_step != "another header":
                     break
             if not self.found_no_path:
                 return
 
+    def _calls_to(self, address: Address) -> Iterator[PreparedCall]:
+        """Yield a call, and a corrected one for as long as a refusal leads to a new body."""
+        self._corrected = None
+        sent: list[Json] = []
+        while len(sent) <= MAX_CORRECTIONS and (call := self._prepare(address)).body not in sent:
+            sent.append(call.body)
+            yield call
+            if self._next_step != "another dialect":
+                return
+
     def _prepare(self, address: Address) -> PreparedCall:
         model, request, protocol = self._model, self._request, address.protocol
-        dialect = model.dialects.of(self._model_id)
+        dialect = self._corrected or model.dialects.of(self._model_id)
         if protocol is not request.protocol:
             return self._translate(address, dialect)
         body = request.in_own_protocol(dialect, self._foreign_reasoning)
@@ -128,19 +160,28 @@ class CallSearch:
 
     def _translate(self, address: Address, dialect: Dialect) -> PreparedCall:
         model, request, protocol = self._model, self._request, address.protocol
-        translated = request.translate(
-            protocol, dialect, self._foreign_reasoning, _overrides(model)
-        )
-        # The model's other fields are in its own protocol, unless they were just translated.
-        fields = {
-            name: value
-            for name, value in model.request.items()
-            if name not in (*SHARED, *OUTPUT_LIMITS)
-            and (name in translated.left_out or request.body.get(name) != value)
-        }
+        overrides, left_out = _overrides(model), []
+        limit = output_limit(overrides) or output_limit(request.body)
+        if dialect.max_output_limit and limit > dialect.max_output_limit:
+            overrides["max_output_tokens"] = dialect.max_output_limit
+            left_out.append(f"output above {dialect.max_output_limit} tokens")
+        # No later turn follows a request of routerlab's own, so a cache would only add to its cost.
+        written_in = replace(dialect, caches_on_request=False) if self._is_own_request else dialect
+        translated = request.translate(protocol, written_in, self._foreign_reasoning, overrides)
+        fields = self._untranslated_fields(translated)
         body = model.adapt_body({"model": self._model_id} | translated.body, protocol, fields)
-        left_out = [name for name in translated.left_out if name not in fields]
+        left_out += [name for name in translated.left_out if name not in fields]
         return PreparedCall(address, body, dialect, left_out, translated)
+
+    def _untranslated_fields(self, translated: Translated) -> Json:
+        """Return the fields of the model's `request` that are taken to be in its own protocol."""
+        not_written = {*translated.left_out, *IRRELEVANT} - {*ONLY_IN_CHAT}
+        return {
+            name: value
+            for name, value in self._model.request.items()
+            if name not in (*SHARED, *OUTPUT_LIMITS)
+            and (name in not_written or self._request.body.get(name) != value)
+        }
 
 
 def model_id_for(model: Model, request: ClientRequest) -> str:

@@ -18,14 +18,22 @@ class KnownHost(NamedTuple):
 
 AZURE = r"[^/]+\.(openai\.azure\.com|(services\.ai|cognitiveservices)\.azure\.com)"
 BEDROCK = r"bedrock-(runtime|mantle)\.[^/]+\.(amazonaws\.com|api\.aws)"
+CLOUDFLARE = r"gateway\.ai\.cloudflare\.com/v1/[^/]+/[^/]+"  # an account, and its gateway
 KNOWN_HOSTS = (
     KnownHost(r"([\w-]+\.)?api\.openai\.com/", ("responses", "chat")),
     KnownHost(r"api\.anthropic\.com/", ("messages",), ("x-api-key", BEARER)),
     KnownHost(r"openrouter\.ai/", ("chat", "messages", "responses")),
     KnownHost(r"generativelanguage\.googleapis\.com/", ("chat",)),
     KnownHost(r"([\w-]+-)?aiplatform\.googleapis\.com/", ("chat",)),
-    KnownHost(rf"({AZURE}|{BEDROCK})/anthropic", ("messages",), ("x-api-key", BEARER)),
+    KnownHost(
+        rf"({AZURE}|{BEDROCK}|{CLOUDFLARE})/anthropic/", ("messages",), ("x-api-key", BEARER)
+    ),
+    # Azure's dated API documents `api-key` for a key, and a bearer for a token.
+    KnownHost(rf"{AZURE}/openai/deployments/", ("chat",), ("api-key", BEARER)),
+    KnownHost(rf"{CLOUDFLARE}/azure-openai/", ("chat",), ("api-key", BEARER)),
     KnownHost(r"[^/]+/openai/deployments/", ("chat",), (BEARER, "api-key")),
+    KnownHost(rf"{CLOUDFLARE}/openai/", ("responses", "chat")),
+    KnownHost(rf"{CLOUDFLARE}/compat/", ("chat",)),
     KnownHost(rf"{AZURE}/", ("chat", "responses"), (BEARER, "api-key")),
     KnownHost(rf"{BEDROCK}/", ("chat", "responses")),
 )

@@ -15,14 +15,15 @@ from yarl import URL
 from routerlab.errors import RouterlabError
 from routerlab.providers.addresses import Addresses
 from routerlab.providers.dialects import Dialects
+from routerlab.providers.fields import add_fields
 from routerlab.providers.hosts import BEARER
 from routerlab.providers.params import Params
 from routerlab.providers.prices import Price, read_price
 from routerlab.providers.settings import Settings, Variable, read_variable
 from routerlab.urls import is_remote, shown, web_url
 from routerlab.wire.messages.thinking import fit_budget
-from routerlab.wire.protocol import Protocol
-from routerlab.wire.request import OUTPUT_LIMITS, output_limit
+from routerlab.wire.protocol import Protocol, model_name
+from routerlab.wire.request import output_limit
 from routerlab.wire.values import Json, as_builtin
 
 RESERVED_FIELDS = {"messages", "input", "stream", "n"}
@@ -198,24 +199,14 @@ class Model(Settings):
         Args:
             fields: What to add in place of its `request`.
         """
-        adapted = self._add_fields(body, protocol, self.request if fields is None else fields)
+        adapted, fields = body, self.request if fields is None else fields
+        if fields:
+            dialect = self.dialects.of(self.model or model_name(body) or "")
+            adapted = add_fields(body, fields, protocol, dialect)
         adapted = self.params.apply(adapted)
         if adapted is not body and (limit := output_limit(adapted)) < output_limit(body):
             adapted = fit_budget(adapted, limit)
         return adapted | {"model": self.model} if self.model else adapted
-
-    def _add_fields(self, body: Json, protocol: Protocol, fields: Json) -> Json:
-        if not fields:
-            return body
-        merged = body | fields
-        if not (limit := output_limit(fields)):
-            return merged
-        # The limit has three names. Providers refuse two at once, and another protocol's.
-        name = protocol.output_limit_field
-        if protocol.name == "chat":
-            usual = self.dialects.of(self.model or "").output_limit_field
-            name = "max_completion_tokens" if "max_completion_tokens" in fields else usual
-        return {key: merged[key] for key in merged if key not in OUTPUT_LIMITS} | {name: limit}
 
     def _login(self) -> str:
         """Return the URL's user and password as basic authentication sends them, or ""."""

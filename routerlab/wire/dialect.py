@@ -9,6 +9,7 @@ class Dialect:
     """What a translation must heed for one model. `providers/dialects.py` knows whose is which."""
 
     refused_options: frozenset[str] = frozenset()
+    max_output_limit: int | None = None  # it refuses a request that allows a longer reply
     # Chat Completions
     output_limit_field: str = "max_tokens"
     sends_reasoning_back: Literal["never", "if any", "always"] = "if any"
