@@ -187,7 +187,8 @@ def test_a_failed_call_is_missing_and_is_tried_again_next_time(failure):
         assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize(("status", "most"), [(401, 1), (404, 1), (400, 8)])
+# A 404 that names no model may be for the path, so each protocol is tried once.
+@pytest.mark.parametrize(("status", "most"), [(401, 1), (404, 3), (400, 8)])
 def test_a_model_that_never_answers_stops_the_run_without_showing_its_key(
     status, most, monkeypatch
 ):
