@@ -45,7 +45,9 @@ class NamedModel:
                 f"{source} needs a base URL, such as 'http://localhost:11434/v1', alone or under "
                 "the key 'target'."
             )
-        route_keys["model"] = route_keys.get("model") or model_id(name, url)
+        # At any other server, such as a gateway, `ollama/llama3` may be the real id.
+        usual_id = model_id(name, url) if str(url.origin()) in USUAL_KEYS else name
+        route_keys["model"] = route_keys.get("model") or usual_id
         if variable := route_keys.get("api_key_env") or USUAL_KEYS.get(str(url.origin())):
             _check_secret(str(variable), name)
             route_keys["api_key_env"] = variable

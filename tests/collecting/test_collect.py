@@ -55,6 +55,13 @@ def test_every_model_answers_every_input():
     assert costs(experiment.reprice({"small": (2, 4)}))["small"] == pytest.approx(60e-6)
 
 
+def test_a_name_with_a_providers_prefix_is_the_id_at_a_gateway():
+    names = {"ollama/llama3", "openai:gpt-4o"}
+    with scripted() as server:
+        collect(server, models={name: {"target": server.url, "price": 0} for name in names})
+    assert {request["model"] for request in server.requests} == names
+
+
 def test_chat_messages_are_sent_whole_and_scored_by_a_function():
     chats = [[{"role": "system", "content": "Add."}, {"role": "user", "content": q}] for q in SUMS]
     with scripted() as server:
