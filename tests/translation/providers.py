@@ -137,6 +137,7 @@ def _messages_rules(body):
 
 def _responses_rules(body):
     items = body["input"]
+    yield items, "There must be an input"
     yield body.get("max_output_tokens", 16) >= 16, "The limit is too low"
     for tool in body.get("tools", []):
         yield from _function_rules(tool, tool["parameters"])

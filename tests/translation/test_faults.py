@@ -5,6 +5,7 @@ import json
 import pytest
 
 from routerlab.providers.dialects import usual_dialect
+from routerlab.wire.detect import PROTOCOLS
 from routerlab.wire.drafts import Untranslatable
 from tests.serve.harness import EASY, HARD
 from tests.serve.replies import assistant, error, event, request, user
@@ -119,16 +120,8 @@ def test_08_a_free_text_tool_is_wrapped_and_unwrapped(route):
     result = {"type": "custom_tool_call_output", "call_id": "c1", "output": "Done."}
     body = sent("responses", route, [user(EASY), item, result], tools=[PATCH_TOOL])
     assert '"required": ["input"]' in json.dumps(body["tools"])
-    back = clients.understood(route, answers.whole(route, Answer()) | _as_reply(route, body))
-    assert back.calls == (PATCH,)
-
-
-def _as_reply(route, body):
-    """The fields of a reply that says what the assistant does in a request's history."""
-    message = body["messages"][1]
-    if route == "messages":
-        return {"content": message["content"]}
-    return {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+    (call,) = PROTOCOLS[route].read_request(body).messages[1].parts
+    assert (call.name, call.parsed_arguments()) == (PATCH.name, PATCH.arguments)
 
 
 def test_09_namespaces_and_additional_tools_are_flattened_and_restored():
@@ -311,6 +304,13 @@ def test_26_half_a_call_is_never_finished(route, events):
     written = streamed("responses", route, events, tools=[PATCH_TOOL])
     assert b"output_item.done" not in written
     assert events_in("responses", written)[-1]["type"] == "response.incomplete"
+
+
+@pytest.mark.parametrize(("call", "stop"), [(HALF, "length"), (LIMA, "call")])
+def test_26_half_a_call_at_the_output_limit_is_cut_whatever_the_provider_says(call, stop):
+    answer = calling(call)
+    events = answers.stream("chat", answer)
+    assert heard("messages", "chat", events, max_tokens=answer.tokens.output).stop == stop
 
 
 def test_26_a_response_that_is_incomplete_for_any_reason_is_not_a_success():

@@ -228,6 +228,7 @@ def test_a_routes_protocol_is_found_out_once(gateway, client, route):
 
 UPLOADED = {"type": "input_image", "file_id": "file-1"}
 NOT_BASE64 = {"type": "image_url", "image_url": {"url": "data:image/svg+xml,<svg/>"}}
+SYSTEM_IMAGE = {"role": "developer", "content": [clients.image("responses")]}
 CLASHING = {"type": "namespace", "name": "a", "tools": [clients.tool("responses", "b")]}
 
 
@@ -244,6 +245,7 @@ CLASHING = {"type": "namespace", "name": "a", "tools": [clients.tool("responses"
         ("chat", "messages", {"history": [user(EASY), assistant(), user(" ")]}, "ends with"),
         ("messages", "chat", {"history": [user(EASY), assistant("It is")]}, "prefilled"),
         ("responses", "chat", {"history": [user([UPLOADED])]}, "uploaded"),
+        ("responses", "chat", {"history": [SYSTEM_IMAGE, user(EASY)]}, "system message"),
         ("responses", "chat", {"tools": [{"type": "web_search"}]}, "web_search"),
         ("responses", "chat", {"tools": [CLASHING, clients.tool("responses", "a__b")]}, "one name"),
     ],
@@ -266,6 +268,8 @@ def test_hints_that_are_dropped_are_named(gateway):
     assert (reply.status, left_out(reply)) == (200, ["strict", "top_k"])
     reply = gateway("messages").ask(seed=1, temperature=1.5, top_p=0.5)
     assert (reply.status, left_out(reply)) == (200, ["seed", "temperature above 1", "top_p"])
+    reply = gateway("responses").ask(max_tokens=1)
+    assert (reply.status, left_out(reply)) == (200, ["an output limit below 16"])
 
 
 def test_json_mode_finds_its_word_in_the_system_text(gateway):
@@ -273,10 +277,19 @@ def test_json_mode_finds_its_word_in_the_system_text(gateway):
     assert gateway("responses").ask(**asked, response_format={"type": "json_object"}).status == 200
 
 
-def test_system_text_alone_is_a_turn_for_messages(gateway):
-    gateway = gateway("messages")
-    gateway.ask([{"role": "system", "content": EASY}], headers={"x-routerlab-route": "small"})
-    assert gateway.provider.body["messages"] == [user([clients.text("messages", EASY)])]
+@pytest.mark.parametrize("route", ["messages", "responses"])
+def test_system_text_alone_becomes_the_turn_that_a_provider_requires(gateway, route):
+    gateway = gateway(route)
+    reply = gateway.ask(
+        [{"role": "system", "content": EASY}], headers={"x-routerlab-route": "small"}
+    )
+    (turn,) = history_in(gateway.provider.body)
+    assert (reply.status, turn["content"]) == (200, [clients.text(route, EASY)])
+
+
+def test_a_chat_client_gets_no_usage_chunk_unless_it_asks(gateway):
+    events = clients.events_in("chat", gateway("messages").ask(stream=True).content)
+    assert events[-1]["choices"][0]["finish_reason"] == "stop"
 
 
 def test_a_messages_client_that_sets_only_an_effort_gets_the_text_first(gateway):

@@ -1,6 +1,7 @@
 """What holds of any request and any reply in translation."""
 
 import json
+import random
 import sys
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from tests.translation import answers, clients
 from tests.translation.answers import Answer, Call, Tokens, call_chunk, calling, chunk
 from tests.translation.providers import refusal
 from tests.wire import translating
+from tests.wire.mutations import rich_request, with_one_change
 from tests.wire.strategies import json_values
 from tests.wire.translating import translate, translate_stream
 
@@ -156,6 +158,16 @@ FIELDS = [
 )
 def test_any_body_is_translated_or_refused_and_check_says_which(pair, fields, dialect):
     translating.check_any_request(*pair, question(pair[0]) | fields, dialect)
+
+
+@pairs
+def test_a_valid_body_with_a_few_changes_is_translated_or_refused(client, route):
+    chance = random.Random(0)
+    for dialect in translating.DIALECTS * 10:
+        body = rich_request(client)
+        for _ in range(4):
+            body = with_one_change(body, chance)
+            translating.check_any_request(client, route, body, dialect)
 
 
 def work(step):

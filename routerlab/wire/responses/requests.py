@@ -29,8 +29,9 @@ def write_request(draft: Draft) -> Json:
     """Return the body of a request, without its model."""
     body: Json = {}
     messages, system = list(draft.messages), "\n\n".join(draft.system)
-    if system and draft.output_format and draft.output_format.schema is None:
-        # OpenAI then requires the word "JSON" in the input, and does not look in `instructions`.
+    # For any JSON object, OpenAI requires the word "JSON" in `input`, not in `instructions`.
+    wants_any_json = draft.output_format and draft.output_format.schema is None
+    if system and (wants_any_json or not messages):
         messages.insert(0, Message("system", (system,)))
     elif system:
         body["instructions"] = system
@@ -47,6 +48,8 @@ def write_request(draft: Draft) -> Json:
         body["text"] = text
     if limit := draft.options.pop("max_output_tokens", None):
         body["max_output_tokens"] = max(limit, MIN_OUTPUT_TOKENS)
+        if limit < MIN_OUTPUT_TOKENS:
+            draft.left_out.add(f"an output limit below {MIN_OUTPUT_TOKENS}")
     body |= draft.take("temperature", "top_p")
     if effort := draft.options.pop("reasoning_effort", None):
         body["reasoning"] = {"effort": effort}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from routerlab.wire.drafts import Untranslatable, split_data_url
-from routerlab.wire.history import read_parts
+from routerlab.wire.history import read_message, read_parts
 from routerlab.wire.parts import (
     Document,
     Image,
@@ -31,6 +31,15 @@ MAX_DATA_URL_HEADER = 256
 def plain_system(texts: Iterable[str]) -> list[str]:
     """Return the system texts that a model of any provider should get."""
     return [kept for text in texts if (kept := BILLING_LINE.sub("", text)).strip()]
+
+
+def check_system_messages(history: Iterable[Json]) -> None:
+    """Raise if the system messages that open a history hold more than the text that is kept."""
+    for message in map(read_message, history):
+        if message.role != "system":
+            return
+        if len(message.texts) < len(message.parts):
+            raise Untranslatable("an image or a file in a system message")
 
 
 def plain_messages(messages: Sequence[Message], left_out: set[str]) -> list[Message]:

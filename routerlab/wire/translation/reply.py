@@ -12,6 +12,7 @@ from routerlab.wire.parts import Part, Reasoning, ToolCall
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.reply import Reply, StopReason, is_cut_call
 from routerlab.wire.reply_start import ReplyStart
+from routerlab.wire.request import output_limit
 from routerlab.wire.streams import read_event, split_events
 from routerlab.wire.translation.content import ClientContent
 from routerlab.wire.translation.request import ClientRequest, Translated
@@ -56,6 +57,7 @@ class ReplyTranslator:
             created=int(time.time()),
             wants_usage=bool(dig(request.body, "stream_options", "include_usage")),
         )
+        self._output_limit = output_limit(translated.body)
         self._reader = observer.protocol.stream_reader()
         self._content = ClientContent(request, translated, self.envelope.id)
         self._writer: StreamWriter | None = None  # made at the first event, which names the model
@@ -130,6 +132,10 @@ class ReplyTranslator:
 
     def _end_well(self) -> None:
         self._has_ended = True
+        usage = self._observer.usage
+        is_at_limit = 0 < self._output_limit <= (usage.output_tokens or 0)
+        if is_at_limit and self._reader.stop_reason == "tool_call":
+            self._reader.stop_reason = None  # some servers say that of half a call too
         writer, stop_reason = self._open_stream(), self._reader.stop_reason
         self._write(self._content.convert(self._reader.flush()))
         self._write(self._content.flush(stop_reason))
@@ -141,8 +147,7 @@ class ReplyTranslator:
             stop_reason = "tool_call" if has_call else "finished"
             if is_cut or self._content.has_dropped_call:
                 stop_reason = "length"
-        usage, model = self._observer.usage, self.envelope.model
-        self.reply = Reply(writer.parts, stop_reason, usage, model=model)
+        self.reply = Reply(writer.parts, stop_reason, usage, model=self.envelope.model)
         if self._listener:
             self._listener(self.reply, self.envelope)
         self._unsent.append(writer.reply_ended(self.reply))

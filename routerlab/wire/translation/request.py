@@ -12,7 +12,12 @@ from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.parts import Document, Message, Part, Reasoning, ToolCall, ToolResult
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.request import Request, Tool
-from routerlab.wire.translation.history import ends_with_reply, plain_messages, plain_system
+from routerlab.wire.translation.history import (
+    check_system_messages,
+    ends_with_reply,
+    plain_messages,
+    plain_system,
+)
 from routerlab.wire.translation.options import leave_out, meaningful
 from routerlab.wire.translation.tools import FunctionTools, as_function_call, short_hash
 from routerlab.wire.values import Json, dig, first_text, objects
@@ -122,6 +127,7 @@ class ClientRequest:
     @cached_property
     def _plain(self) -> tuple[list[Message], FunctionTools, set[str]]:
         """The part of a translation that is the same for every model."""
+        check_system_messages(self.protocol.history(self.body))
         tools = FunctionTools(self.content.tools)
         left_out = {*tools.left_out, *self.protocol.check_translatable(self.body, self.content)}
         return plain_messages(self.content.messages, left_out), tools, left_out
