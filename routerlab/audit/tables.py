@@ -17,13 +17,9 @@ from routerlab.audit.feedback import (
 )
 from routerlab.digests import account_suffix
 from routerlab.records import store
-from routerlab.records.rows import TABLES, Row
+from routerlab.records.rows import NEVER_RAN, TABLES, TIME_OUTS, Row
 
 DTYPES = {str: "str", float: "float64", int: "Int64", bool: "boolean"}
-# After these statuses the model may well have run, with nobody left waiting for its answer.
-TIME_OUTS = (408, 499, 504, 524)
-# The failures of calls that were never sent: aiohttp's errors of connecting, by name.
-NEVER_SENT = r"Client(Connector\w*|(Http)?Proxy\w*|SSL)Error|Invalid(URL|Url\w*)"
 
 
 @dataclass(frozen=True)
@@ -143,7 +139,7 @@ def _was_refused(attempts: pd.DataFrame) -> "pd.Series[bool]":
     """Mark the calls that no model worked on, which providers do not bill."""
     status, failure = attempts["status"].fillna(0), attempts["failure"]
     turned_away = (status >= 300) & ~status.isin(TIME_OUTS)
-    never_ran = failure.str.fullmatch(NEVER_SENT) | (failure == "overflow")
+    never_ran = failure.str.fullmatch(NEVER_RAN.pattern)
     used_tokens = attempts[["input_tokens", "output_tokens"]].fillna(0).any(axis=1)
     return ((turned_away | never_ran) & ~used_tokens).astype(bool)
 

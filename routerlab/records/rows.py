@@ -3,7 +3,15 @@
 A new field needs a step in `migrations.py`.
 """
 
+import re
 from typing import NamedTuple, TypeAlias
+
+# After these statuses the model may well have run, with nobody left waiting for its answer.
+TIME_OUTS = (408, 499, 504, 524)
+# The failures of calls that no model saw. Most are aiohttp's errors of connecting, by name.
+NEVER_RAN = re.compile(
+    r"overflow|untranslatable|Client(Connector\w*|(Http)?Proxy\w*|SSL)Error|Invalid(URL|Url\w*)"
+)
 
 
 class RevisionRow(NamedTuple):

@@ -1,11 +1,10 @@
 """Adding up what one run of the endpoint sent to each route, and what that cost."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from routerlab.records.rows import AttemptRow
+from routerlab.records.rows import NEVER_RAN, TIME_OUTS, AttemptRow
 from routerlab.serve.revisions import Revisions
 from routerlab.serve.services import Services
 from routerlab.serve.telemetry.exchange import Exchange
@@ -13,12 +12,6 @@ from routerlab.serve.telemetry.recording import attempt_rows
 
 HEADINGS = ("route", "requests", "failed", "tokens in", "tokens out", "cost")
 TOKEN_COUNTS = ("/count_tokens", "/input_tokens")  # the endings of paths that ask no model
-# After these statuses the model may well have run, with nobody left waiting for its answer.
-TIME_OUTS = (408, 499, 504, 524)
-# The failures of calls that no model saw. Most are aiohttp's errors of connecting, by name.
-NEVER_RAN = re.compile(
-    r"overflow|untranslatable|Client(Connector\w*|(Http)?Proxy\w*|SSL)Error|Invalid(URL|Url\w*)"
-)
 
 
 @dataclass
