@@ -30,6 +30,7 @@ NextStep: TypeAlias = (
     Literal["another protocol", "another path", "another header", "another dialect"] | None
 )
 MAX_CORRECTIONS = 6  # of one request's dialect, as a provider's refusals may contradict each other
+WEB_PAGE = "text/html"
 ONLY_IN_CHAT = ("seed", "frequency_penalty", "presence_penalty")
 
 
@@ -88,14 +89,16 @@ class CallSearch:
         if problem:
             raise Untranslatable(problem)
 
-    def is_settled(self, call: PreparedCall, status: int, error: str = "") -> bool:
+    def is_settled(self, call: PreparedCall, status: int, content_type: str, error: str) -> bool:
         """Tell whether a response is the model's answer, good or bad, and learn from it.
 
         Args:
             error: The words of its body, if it is an error.
         """
         self._next_step = None
-        if status == 200:
+        if status == 200 and content_type.startswith(WEB_PAGE):
+            self._next_step = "another path"  # a server with a web interface may show it anywhere
+        elif status == 200:
             self._remember(call)
         elif is_wrong_protocol(status, error):
             self._next_step = "another protocol"

@@ -66,7 +66,8 @@ class Client:
                 started = time.perf_counter()
                 response = self._post(call)
                 error = "" if response.is_success else read_error(response.content)
-                if search.is_settled(call, response.status_code, error):
+                content_type = response.headers.get("content-type", "")
+                if search.is_settled(call, response.status_code, content_type, error):
                     break
         except Untranslatable as problem:
             reply = Reply(error=f"The model's protocol cannot express {problem}")

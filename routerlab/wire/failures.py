@@ -99,7 +99,7 @@ def describe_error(error: object) -> str:
     nested = (error.get("error"), error.get("errors"), error.get("detail"))
     words = [
         *(describe_error(inner) for inner in nested if inner),
-        *(error.get(key) for key in ("message", "msg", "code", "type")),
+        *(error.get(key) for key in ("message", "msg", "loc", "code", "type")),
         dig(error, "metadata", "raw"),  # OpenRouter keeps its provider's own error there
         "flagged" if dig(error, "metadata", "flagged_input") else None,
     ]

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from aiohttp import web
 
 from tests.providers.scripts import refusal, speaks, take_calls
 from tests.serve.harness import EASY, Upstream
@@ -165,3 +166,13 @@ def test_tools_with_reasoning_go_to_responses_and_keep_their_effort(provider, ro
     assert take_calls(provider)[-1].body["reasoning"] == {"effort": "high"}
     assert client.say("chat") == "Paris"
     assert protocols_called(provider) == ["chat"]
+
+
+def test_a_web_page_is_not_taken_for_the_right_path(provider, route, endpoint):
+    page = {"text": "<html>Welcome</html>", "content_type": "text/html"}
+    provider.script = lambda seen: (
+        provider.answer(seen) if seen.protocol == "chat" else web.Response(**page)
+    )
+    client = endpoint(only=route)
+    assert client.say("messages") == provider.name
+    assert known(client)["speaks"] == ["chat"]

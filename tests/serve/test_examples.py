@@ -57,7 +57,9 @@ def test_relay(tmp_path, small, spare, large):
     ) as client:
         assert client.say("chat") == "small"
         small.stop()
-        assert (client.say("chat"), client.say("messages")) == ("spare", "large")
+        assert (client.say("chat"), client.say("messages")) == ("spare", "spare")
+        spare.stop()
+        assert client.say("messages") == "large"
     assert large.seen[0].headers["authorization"] == "Bearer k"
 
 

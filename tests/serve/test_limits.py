@@ -30,7 +30,8 @@ from routerlab.serve.http.budget import (
     cgroup_limits,
     default_body_memory,
 )
-from routerlab.wire.chat import Chat
+from routerlab.wire.chat.codec import Chat
+from routerlab.wire.values import dump_json
 from routerlab.wire.tokens import estimate_tokens
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD, record_of, rows, wait_until
@@ -303,7 +304,7 @@ def test_values_are_counted_wherever_the_pieces_are_cut(value, shift):
 def test_the_estimate_is_near_the_memory_that_a_body_takes(traced, messages):
     before = traced()
     loaded = body.load(json.dumps({"messages": messages}, ensure_ascii=False).encode())
-    held = Chat().read_request(loaded.fields), bytes(memoryview(body.encode(loaded.fields)))
+    held = Chat().read_request(loaded.fields), bytes(memoryview(dump_json(loaded.fields)))
     assert held and 0.5 < (traced() - before) / loaded.size < 1.25
 
 

@@ -12,7 +12,7 @@ from yarl import URL
 
 from routerlab.config.schema import Route
 from routerlab.providers.addresses import Address, call_url
-from routerlab.providers.calls import CallSearch, PreparedCall
+from routerlab.providers.calls import WEB_PAGE, CallSearch, PreparedCall
 from routerlab.providers.model import key_header
 from routerlab.serve.upstream.attempt import CONNECTION_ERRORS, Attempt, failure_reason
 from routerlab.serve.upstream.call import ForwardedCall
@@ -104,7 +104,7 @@ async def _send_request(
         path = prepared.address.protocol.path
         response = await _post(attempt, route, call, session, prepared.address, path, content)
         error = read_error(attempt.head) if attempt.head else ""
-        if search.is_settled(prepared, response.status, error):
+        if search.is_settled(prepared, response.status, response.content_type, error):
             break
         if first is None or first[0].address.protocol is prepared.address.protocol:
             first = prepared, response, attempt.head
@@ -172,7 +172,8 @@ async def _post(
     else:  # aiohttp's clock for reading starts only once the upstream has taken the whole body
         async with asyncio.timeout(CONNECT_TIMEOUT_S + call.read_timeout_s):
             attempt.response = await sending
-    attempt.head = b"" if attempt.response.status == 200 else await attempt.response.read()
+    may_be_answer = attempt.response.status == 200 and attempt.response.content_type != WEB_PAGE
+    attempt.head = b"" if may_be_answer else await attempt.response.read()
     return attempt.response
 
 
@@ -198,7 +199,7 @@ async def _read_head(
         attempt.content_type = EVENT_STREAM if translator else None
         await _read_stream_head(attempt, response, can_relay)
     else:
-        attempt.head = await response.read() if is_ok else attempt.head
+        attempt.head = attempt.head or (await response.read() if is_ok else b"")
         if translator:
             return translator.translate_body(response.status, response.content_type, attempt.head)
         attempt.reply.read_body(attempt.head)
