@@ -63,11 +63,11 @@ def latest_words(request: Request) -> str:
 
 def message_words(message: Message) -> str:
     """Return what the user wrote in one message: "" for other roles and for tool results."""
-    if message.role != "user":
+    if message.role != "user" or not (texts := message.texts):
         return ""
     own: list[str] = []
     is_reported = False  # a report takes up the rest of its message
-    for text in message.texts:
+    for text in texts:
         is_reported = is_reported or bool(_AGENT_REPORT.match(text))
         if not is_reported and not is_inserted(text):
             own.append(text)

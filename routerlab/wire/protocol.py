@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import ClassVar, Literal, TypeAlias
 
 from routerlab.wire.deltas import Envelope, StreamReader, StreamWriter
+from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft
 from routerlab.wire.failures import Failure, describe_error, usual_status
 from routerlab.wire.history import read_messages, read_parts
@@ -106,6 +107,10 @@ class Protocol(ABC):
     @abstractmethod
     def write_request(self, draft: Draft) -> Json:
         """Return the body of a request, without its model, or raise `Untranslatable`."""
+
+    @abstractmethod
+    def takes_reasoning(self, reasoning: Reasoning, dialect: Dialect) -> bool:
+        """Tell whether `write_request` passes on this piece of a history's reasoning."""
 
     @abstractmethod
     def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:

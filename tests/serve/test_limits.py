@@ -31,8 +31,8 @@ from routerlab.serve.http.budget import (
     default_body_memory,
 )
 from routerlab.wire.chat.codec import Chat
-from routerlab.wire.values import dump_json
 from routerlab.wire.tokens import estimate_tokens
+from routerlab.wire.values import dump_json
 from tests.serve import replies
 from tests.serve.harness import EASY, HARD, record_of, rows, wait_until
 from tests.serve.replies import PATHS, PROTOCOLS, assistant, user

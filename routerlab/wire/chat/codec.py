@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from routerlab.wire.chat import reading, replies, requests
 from routerlab.wire.deltas import Envelope, StreamReader, StreamWriter
+from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.failures import describe_error
 from routerlab.wire.history import read_message
@@ -44,6 +45,11 @@ class Chat(Protocol):
             raise Untranslatable("the old field `functions`, in place of `tools`")
         speakers = (each for each in self.history(body) if each.get("role") != "tool")
         return ["name"] if any("name" in message for message in speakers) else []
+
+    def takes_reasoning(self, reasoning: Reasoning, dialect: Dialect) -> bool:
+        if reasoning.field == "thought_signature":
+            return dialect.is_gemini
+        return not reasoning.signature and dialect.sends_reasoning_back != "never"
 
     def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:
         messages = []

@@ -64,44 +64,51 @@ def _write_message(message: Message, dialect: Dialect) -> list[Json]:
     if message.role == "assistant":
         return _write_assistant(message, dialect)
     if message.role == "tool":
-        return _write_results([part for part in message.parts if isinstance(part, ToolResult)])
+        return _write_results(message.parts)
     return [{"role": message.role, "content": _write_content(message.parts)}]
 
 
 def _write_assistant(message: Message, dialect: Dialect) -> list[Json]:
+    texts: list[str] = []
     calls: list[Json] = []
     thoughts: list[Reasoning] = []
     signature = GEMINI_UNSIGNED_CALL
     for part in message.parts:
-        if isinstance(part, Reasoning):
-            thoughts.append(part)
-            signature = part.signature if part.field == "thought_signature" else signature
+        if isinstance(part, str):
+            texts.append(part)
         elif isinstance(part, ToolCall):
             calls.append(write_call(part))
             if dialect.is_gemini and signature:
                 calls[-1]["extra_content"] = {"google": {"thought_signature": signature}}
             signature = ""
-    text = "\n\n".join(message.texts)
-    if not (text or calls):
+        elif isinstance(part, Reasoning):
+            thoughts.append(part)
+            signature = part.signature if part.field == "thought_signature" else signature
+    if not (texts or calls):
         return []
-    written: Json = {"role": "assistant", "content": text or None}
+    written: Json = {"role": "assistant", "content": "\n\n".join(texts) or None}
     # DeepSeek and Kimi refuse a tool loop that has lost its reasoning.
-    reasoning = "".join(each.text for each in thoughts if calls or not each.signature)
-    if calls and dialect.sends_reasoning_back == "always":
-        reasoning = reasoning or " "
-    if reasoning and dialect.sends_reasoning_back != "never":
+    reasoning = " " if calls and dialect.sends_reasoning_back == "always" else ""
+    if thoughts and dialect.sends_reasoning_back != "never":
+        reasoning = "".join(t.text for t in thoughts if calls or not t.signature) or reasoning
+    if reasoning:
         written["reasoning_content"] = reasoning
-    return [written | {"tool_calls": calls} if calls else written]
+    if calls:
+        written["tool_calls"] = calls
+    return [written]
 
 
-def _write_results(results: list[ToolResult]) -> list[Json]:
+def _write_results(results: Sequence[Part]) -> list[Json]:
     """Return a message for each result. Those hold only text, so files follow in a user's."""
     messages: list[Json] = []
     files: list[Part] = []
     for result in results:
-        text = "\n\n".join(part for part in result.parts if isinstance(part, str))
-        if attached := [part for part in result.parts if not isinstance(part, str)]:
-            files += [f"From the tool call {result.call_id}:", *attached]
+        assert isinstance(result, ToolResult)
+        texts = [part for part in result.parts if isinstance(part, str)]
+        text = "\n\n".join(texts)
+        if len(texts) < len(result.parts):
+            files.append(f"From the tool call {result.call_id}:")
+            files += (part for part in result.parts if not isinstance(part, str))
             text = text or ATTACHED_NOTE
         content = f"Error: {text}" if result.is_error else text
         messages.append({"role": "tool", "tool_call_id": result.call_id, "content": content})

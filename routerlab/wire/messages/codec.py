@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from routerlab.wire.deltas import Envelope, StreamReader, StreamWriter
+from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.failures import Failure, usual_status
 from routerlab.wire.history import read_parts, read_reasoning
@@ -49,6 +50,9 @@ class Messages(Protocol):
         if request.messages and request.messages[-1].role == "assistant":
             raise Untranslatable("a prefilled start of the reply")
         return []
+
+    def takes_reasoning(self, reasoning: Reasoning, dialect: Dialect) -> bool:
+        return bool(reasoning.signature) and reasoning.field in thinking.THINKING_FIELDS
 
     def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:
         return thinking.without_blocks(body, lambda block: is_dropped(read_reasoning(block)))

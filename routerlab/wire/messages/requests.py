@@ -100,25 +100,24 @@ def _write_blocks(parts: Sequence[Part]) -> list[Json]:
 
 
 def _write_block(part: Part) -> Json | None:
-    match part:
-        case str() if not part.isspace():
-            return {"type": "text", "text": part}
-        case Image():
-            return {"type": "image", "source": _write_source(part.url)}
-        case Document():
-            return {"type": "document", "source": _write_source(part.url), "title": part.name}
-        case ToolCall():
-            return write_tool_use(part)
-        case ToolResult():
-            result: Json = {"type": "tool_result", "tool_use_id": part.call_id}
-            if content := _write_blocks(part.parts):
-                result["content"] = content
-            return result | {"is_error": True} if part.is_error else result
-        case Reasoning(field="redacted_thinking") if part.signature:
-            return {"type": "redacted_thinking", "data": part.signature}
-        case Reasoning() if part.signature and part.field in THINKING_FIELDS:
-            return {"type": "thinking", "thinking": part.text, "signature": part.signature}
-    return None
+    if isinstance(part, str):
+        return None if part.isspace() else {"type": "text", "text": part}
+    if isinstance(part, ToolCall):
+        return write_tool_use(part)
+    if isinstance(part, ToolResult):
+        result: Json = {"type": "tool_result", "tool_use_id": part.call_id}
+        if content := _write_blocks(part.parts):
+            result["content"] = content
+        return result | {"is_error": True} if part.is_error else result
+    if isinstance(part, Image):
+        return {"type": "image", "source": _write_source(part.url)}
+    if isinstance(part, Document):
+        return {"type": "document", "source": _write_source(part.url), "title": part.name}
+    if not (isinstance(part, Reasoning) and part.signature and part.field in THINKING_FIELDS):
+        return None
+    if part.field == "redacted_thinking":
+        return {"type": "redacted_thinking", "data": part.signature}
+    return {"type": "thinking", "thinking": part.text, "signature": part.signature}
 
 
 def _write_source(url: str) -> Json:

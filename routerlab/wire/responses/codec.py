@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from routerlab.wire.deltas import Envelope, StreamReader, StreamWriter
+from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft
 from routerlab.wire.failures import Failure, describe_error
 from routerlab.wire.history import read_reasoning
@@ -69,6 +70,9 @@ class Responses(Protocol):
             elif is_latest_turn or kind != "reasoning" or not is_whole_history:
                 values.append(item.get("encrypted_content"))
         return _handles(*values)
+
+    def takes_reasoning(self, reasoning: Reasoning, dialect: Dialect) -> bool:
+        return bool(reasoning.signature) and reasoning.field == "encrypted_content"
 
     def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:
         items, follows_dropped = [], False

@@ -71,7 +71,9 @@ def plain_messages(messages: Sequence[Message], left_out: set[str]) -> list[Mess
         if not turns or turns[-1][0] != "tool" or turns[-1][1]:
             turns += [("assistant", []), ("tool", [])]
         turns[-2][1].extend(own)
-        results_by_call |= {part.id: turns[-1][1] for part in own if isinstance(part, ToolCall)}
+        for part in own:
+            if isinstance(part, ToolCall):
+                results_by_call[part.id] = turns[-1][1]
     return [Message(role, tuple(parts)) for role, parts in turns if parts]
 
 
@@ -84,26 +86,28 @@ def ends_with_reply(messages: Sequence[Message]) -> bool:
 
 
 def _plain_parts(parts: Sequence[Part], role: str, left_out: set[str]) -> list[Part]:
+    # The commonest kinds come first, as an agent's history has thousands of parts.
     plain: list[Part] = []
     for part in parts:
-        match part:
-            case str():
-                plain += [part] if part else []
-            case ToolCall(kind="built_in"):
-                left_out.add(BUILT_IN_NOTE)
-            case ToolResult() if role == "assistant":
-                left_out.add(BUILT_IN_NOTE)
-            case ToolResult() if role != "result":
-                inner = _plain_parts(part.parts, "result", left_out)
-                plain.append(part._replace(parts=tuple(inner)))
-            case ToolCall() | Reasoning() if role == "assistant":
+        if isinstance(part, str):
+            if part:
                 plain.append(part)
-            case Image() if role in ("user", "result"):
-                plain.append(_checked_image(part))
-            case OtherPart():
-                plain += _read_other(part.value, role, left_out)
-            case _:
-                raise Untranslatable(f"a {type(part).__name__} where the {role} speaks")
+        elif isinstance(part, ToolResult) and role != "result":
+            if role == "assistant":
+                left_out.add(BUILT_IN_NOTE)
+            else:
+                inner = tuple(_plain_parts(part.parts, "result", left_out))
+                plain.append(part if inner == part.parts else part._replace(parts=inner))
+        elif isinstance(part, ToolCall) and part.kind == "built_in":
+            left_out.add(BUILT_IN_NOTE)
+        elif isinstance(part, ToolCall | Reasoning) and role == "assistant":
+            plain.append(part)
+        elif isinstance(part, Image) and role in ("user", "result"):
+            plain.append(_checked_image(part))
+        elif isinstance(part, OtherPart):
+            plain += _read_other(part.value, role, left_out)
+        else:
+            raise Untranslatable(f"a {type(part).__name__} where the {role} speaks")
     return plain
 
 

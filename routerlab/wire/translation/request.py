@@ -19,7 +19,12 @@ from routerlab.wire.translation.history import (
     plain_system,
 )
 from routerlab.wire.translation.options import leave_out, meaningful
-from routerlab.wire.translation.tools import FunctionTools, as_function_call, short_hash
+from routerlab.wire.translation.tools import (
+    FunctionTools,
+    as_function_call,
+    function_name,
+    short_hash,
+)
 from routerlab.wire.values import Json, dig, first_text, objects
 
 PLAIN_CALL_ID = "[A-Za-z0-9_-]{1,64}"
@@ -80,18 +85,28 @@ class ClientRequest:
         """
         messages, tools, _ = self._plain
         id_pattern = dialect.call_id_pattern if target.name == "chat" else PLAIN_CALL_ID
-        fitted = _for_one_model(messages, id_pattern, foreign_reasoning)
-        body, left_out = self._write(fitted, target, dialect, overrides)
-        replies = (message for message in messages if message.role == "assistant")
-        call_ids = {
-            part.id for each in replies for part in each.parts if isinstance(part, ToolCall)
-        }
+        calls = [part for each in messages for part in each.parts if isinstance(part, ToolCall)]
+        call_ids = {call.id for call in calls}
+        if (
+            foreign_reasoning
+            or len(call_ids) < len(calls)
+            or not _fit_as_they_are(calls, id_pattern)
+        ):
+            messages = _for_one_model(messages, id_pattern, foreign_reasoning)
+        body, left_out = self._write(messages, target, dialect, overrides)
+        own_reasoning = self.content.reasoning[foreign_reasoning:]
+        if foreign_reasoning or not all(
+            target.takes_reasoning(each, dialect) for each in own_reasoning
+        ):
+            left_out.add("earlier reasoning")
         return Translated(body, sorted(left_out), tools, call_ids)
 
     def check(self, target: Protocol, dialect: Dialect, overrides: Mapping[str, object]) -> None:
         """Raise what `translate` would, without the work of writing a long history."""
-        parts = Request(messages=self._plain[0]).parts()
-        documents = tuple(part for part in parts if isinstance(part, Document))
+        from_users = [message for message in self._plain[0] if message.role != "assistant"]
+        documents = tuple(
+            p for p in Request(messages=from_users).parts() if isinstance(p, Document)
+        )
         self._write([Message("user", documents)], target, dialect, overrides)
 
     def _write(
@@ -151,6 +166,15 @@ def _choose_tools(tools: FunctionTools, options: Json) -> Sequence[Tool]:
         options.pop("tool_choice", None)
         options.pop("parallel_tool_calls", None)
     return functions
+
+
+def _fit_as_they_are(calls: list[ToolCall], id_pattern: str) -> bool:
+    """Tell whether calls with distinct ids need no change, as is usual."""
+    tools = {(call.name, call.kind, call.namespace) for call in calls}
+    is_plain = all(
+        kind == "function" and function_name(name, space) == name for name, kind, space in tools
+    )
+    return is_plain and all(map(re.compile(id_pattern).fullmatch, (call.id for call in calls)))
 
 
 def _for_one_model(
