@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 
 from starlette.types import Send
 
+from routerlab.providers.addresses import is_wrong_path
 from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.outgoing import send_reply
+from routerlab.serve.http.refusal import Refusal
 from routerlab.serve.routing.request import ROUTE_HEADER
 from routerlab.serve.routing.rules import check_selected_route
 from routerlab.serve.services import Services
@@ -14,6 +16,7 @@ from routerlab.serve.telemetry.exchange import Exchange
 from routerlab.serve.telemetry.headers import own_headers
 from routerlab.serve.upstream.attempt import CONNECTION_ERRORS, Attempt, failure_reason
 from routerlab.serve.upstream.call import ForwardedCall
+from routerlab.wire.failures import read_error
 from routerlab.wire.protocol import Protocol, model_name
 
 # No other path gets a route's key.
@@ -46,6 +49,14 @@ async def pass_on(
             async with services.relay.call(call, {name: route}, exchange.attempts) as attempt:
                 assert attempt.status is not None
                 exchange.status, attempt.model = attempt.status, model
+                if attempt.status != 200 and is_wrong_path(
+                    attempt.status, read_error(attempt.head)
+                ):
+                    raise Refusal(
+                        404,
+                        f"The route {name!r} does not serve {exchange.path}. Name one that does "
+                        f"in the header {ROUTE_HEADER}.",
+                    )
                 call.drop_body()
                 claim.shrink(0)
                 headers = attempt.headers_for_client() + own_headers(exchange)

@@ -212,4 +212,5 @@ def _read_format(wanted: object, *, is_strict: bool) -> OutputFormat | None:
     if not isinstance(schema := dig(fields, "schema"), dict):
         return None
     name = first_text(dig(fields, "name"), "output")
-    return OutputFormat(schema, name, is_strict or bool(dig(fields, "strict")))
+    is_strict = is_strict or bool(dig(fields, "strict"))
+    return OutputFormat(schema, name, is_strict, first_text(dig(fields, "description")))

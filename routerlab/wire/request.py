@@ -53,6 +53,12 @@ class OutputFormat(NamedTuple):
     schema: Json | None  # None is any object
     name: str = "output"
     is_strict: bool = False
+    description: str = ""
+
+    @property
+    def heading(self) -> Json:
+        """Its name, and its description if it has one."""
+        return {"name": self.name} | ({"description": self.description} if self.description else {})
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,19 @@ def test_audio_that_breaks_off_does_not_look_whole(sdk, large):
         sdk.audio.speech.create(model="tts", voice="alloy", input="Hi")
 
 
+def test_the_tokens_of_embeddings_are_recorded(sdk, large, records):
+    large.replies({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 5}})
+    sdk.embeddings.create(model="embedder", input="Hi", encoding_format="float")
+    (attempt,) = rows(records, "attempts")
+    assert (attempt["model"], attempt["input_tokens"]) == ("embedder", 5)
+
+
+def test_a_route_that_lacks_the_path_is_named_with_the_remedy(sdk, large):
+    large.fails(404, "Not found")
+    with pytest.raises(openai.NotFoundError, match=r"'large' does not serve.*x-routerlab-route"):
+        sdk.embeddings.create(model="embedder", input="Hi")
+
+
 def test_a_passed_call_keeps_the_key_secret(sdk, large):
     large.fails(401, "Wrong key large-key-123")
     with pytest.raises(openai.AuthenticationError, match=r"Wrong key \[redacted\]"):

@@ -100,3 +100,13 @@ def test_an_item_reference_goes_to_the_route_that_issued_the_item(serve):
     item = client.ask(EASY, "responses").json()["output"][0]
     history = [{"type": "item_reference", "id": item["id"]}, user(HARD)]
     assert client.ask(history, "responses").went == ("small", "cache")
+
+
+def test_a_chat_loop_that_is_relayed_to_deepseek_has_reasoning_beside_its_calls(
+    serve, small, large
+):
+    client = serve(large=CLAUDE | {"relay": ["small"]}, small={"model": "deepseek-reasoner"})
+    large.fails()
+    assert client.ask([user(HARD), *tool_round("chat")]).went[0] == "small"
+    assert small.seen[0].body["messages"][1]["reasoning_content"] == " "
+    assert b"reasoning_content" not in large.seen[0].raw

@@ -20,7 +20,7 @@ from routerlab.wire.drafts import Untranslatable
 from routerlab.wire.failures import Failure, classify_failure, read_error
 from routerlab.wire.observer import ReplyObserver
 from routerlab.wire.streams import whole_events
-from routerlab.wire.translation.reply import EVENT_STREAM, ReplyTranslator, WholeReply
+from routerlab.wire.translation.reply import EVENT_STREAM, JSON, ReplyTranslator, WholeReply
 from routerlab.wire.values import dump_json
 
 CONNECT_TIMEOUT_S = 10
@@ -188,7 +188,7 @@ async def _read_head(
 ) -> WholeReply | None:
     """Read as much as shows whether a call has failed. Return a whole reply's translation."""
     translator, is_ok = attempt.translator, response.status == 200
-    if is_ok and not (call.asks_a_model or call.is_token_count):
+    if is_ok and not call.asks_a_model and response.content_type != JSON:
         attempt.rest = response.content.iter_any()  # audio, say, which is passed on unread
         attempt.head = await anext(attempt.rest, b"")
     elif (

@@ -7,10 +7,11 @@ from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.parts import Document, Image, Message, Part, Reasoning, ToolCall, ToolResult
 from routerlab.wire.request import OutputFormat, Tool
-from routerlab.wire.values import Json, dig
+from routerlab.wire.values import Json, dig, objects
 
 # Google documents this value for a call that Gemini did not make itself.
 GEMINI_UNSIGNED_CALL = "skip_thought_signature_validator"
+BLANK_REASONING = " "  # DeepSeek and Kimi refuse a tool call that has no reasoning at all
 ATTACHED_NOTE = "The result is attached to the next message."
 
 
@@ -51,6 +52,18 @@ def write_request(draft: Draft) -> Json:
     return body
 
 
+def with_reasoning_on_calls(body: Json) -> Json:
+    """Return the body with blank reasoning beside tool calls that have none, as another model's."""
+    messages = objects(body.get("messages"))
+    filled = [
+        each | {"reasoning_content": BLANK_REASONING}
+        if each.get("tool_calls") and each.get("reasoning_content") is None
+        else each
+        for each in messages
+    ]
+    return body if filled == messages else body | {"messages": filled}
+
+
 def write_call(call: ToolCall) -> Json:
     """Return a tool call as requests and replies spell it."""
     if call.kind == "free_text":
@@ -87,8 +100,7 @@ def _write_assistant(message: Message, dialect: Dialect) -> list[Json]:
     if not (texts or calls):
         return []
     written: Json = {"role": "assistant", "content": "\n\n".join(texts) or None}
-    # DeepSeek and Kimi refuse a tool loop that has lost its reasoning.
-    reasoning = " " if calls and dialect.sends_reasoning_back == "always" else ""
+    reasoning = BLANK_REASONING if calls and dialect.sends_reasoning_back == "always" else ""
     if thoughts and dialect.sends_reasoning_back != "never":
         reasoning = "".join(t.text for t in thoughts if calls or not t.signature) or reasoning
     if reasoning:
@@ -146,7 +158,7 @@ def _write_format(wanted: OutputFormat, draft: Draft) -> Json:
         return {"type": "json_object"}
     schema = _fit_schema(wanted.schema, draft)
     is_strict = draft.can_be_strict(wanted.is_strict, schema)
-    described = {"name": wanted.name, "schema": schema, "strict": is_strict}
+    described = {**wanted.heading, "schema": schema, "strict": is_strict}
     return {"type": "json_schema", "json_schema": described}
 
 

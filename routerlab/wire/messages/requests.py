@@ -25,6 +25,8 @@ def read_options(fields: Json) -> Json:
     thinking, output = options.pop("thinking", None), options.pop("output_config", None)
     if effort := read_effort(thinking, dig(output, "effort")):
         options["reasoning_effort"] = effort
+    elif thinking:  # turned off, which few other models have a word for
+        options["thinking"] = thinking
     if isinstance(output, dict):
         options |= {key: value for key, value in output.items() if key not in ("effort", "format")}
     if "stop_sequences" in options:
@@ -48,6 +50,8 @@ def write_request(draft: Draft) -> Json:
     body |= _write_thinking(draft, body)
     if draft.output_format and draft.output_format.schema is not None:
         schema = schemas.with_closed_objects(draft.output_format.schema)
+        if description := draft.output_format.description:
+            schema["description"] = f"{description} {schema.get('description', '')}".strip()
         wanted = {"format": {"type": "json_schema", "schema": schema}}
         body["output_config"] = body.get("output_config", {}) | wanted
     elif draft.output_format:

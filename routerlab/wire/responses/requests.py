@@ -121,5 +121,5 @@ def _write_format(wanted: OutputFormat, draft: Draft) -> Json:
     if wanted.schema is None:
         return {"type": "json_object"}
     is_strict = draft.can_be_strict(wanted.is_strict, wanted.schema)
-    described = {"name": wanted.name, "schema": wanted.schema, "strict": is_strict}
+    described = {**wanted.heading, "schema": wanted.schema, "strict": is_strict}
     return {"type": "json_schema", **described}

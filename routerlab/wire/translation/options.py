@@ -23,7 +23,7 @@ DEFAULTS: Json = {
 # Without one of these the reply would be of another kind, or would break a promise.
 ESSENTIAL = {
     *("n", "logprobs", "top_logprobs", "logit_bias", "audio", "modalities", "stop"),
-    *("web_search_options", "mcp_servers", "container", "moderation", "inference_geo"),
+    *("mcp_servers", "container", "moderation", "inference_geo"),
     *("previous_response_id", "conversation", "prompt", "background", "function_call"),
 }
 # These concern one provider's caching, or what it sends besides the answer.
@@ -34,6 +34,8 @@ def meaningful(options: Mapping[str, object]) -> Json:
     """Return the options that ask for something."""
     if "message.output_text.logprobs" in str(options.get("include")):
         raise Untranslatable("the option 'logprobs'")
+    if options.get("web_search_options") is not None:  # even when empty, it turns search on
+        raise Untranslatable("the option 'web_search_options'")
     return {
         name: value
         for name, value in options.items()

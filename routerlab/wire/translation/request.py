@@ -7,6 +7,8 @@ from itertools import count
 from typing import NamedTuple
 
 from routerlab.wire.cached import cached_property
+from routerlab.wire.chat import CHAT
+from routerlab.wire.chat.requests import with_reasoning_on_calls
 from routerlab.wire.dialect import Dialect
 from routerlab.wire.drafts import Draft, Untranslatable
 from routerlab.wire.parts import Document, Message, Part, Reasoning, ToolCall, ToolResult
@@ -67,9 +69,12 @@ class ClientRequest:
                 or (needs_signature and not reasoning.signature)
             )
 
-        if not any(map(new_filter(), self.content.reasoning)):
-            return self.body
-        return self.protocol.without_reasoning(self.body, new_filter())
+        body = self.body
+        if any(map(new_filter(), self.content.reasoning)):
+            body = self.protocol.without_reasoning(body, new_filter())
+        if self.protocol is CHAT and dialect.sends_reasoning_back == "always":
+            body = with_reasoning_on_calls(body)
+        return body
 
     def translate(
         self,
