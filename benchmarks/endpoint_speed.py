@@ -180,7 +180,15 @@ def print_table(figures):
         print("|", " | ".join([title, *cells, *(f"{own / other:.3g}" for other in others)]), "|")
 
 
-async def main(options):
+def options_parser(description):
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("--seconds", type=float, default=1, help="for each load, in each round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--without-litellm", action="store_true")
+    return parser
+
+
+async def main(options, measure):
     if not (options.without_litellm or LITELLM.exists()):
         sys.exit("LiteLLM is not installed. Run `make peers`, or add --without-litellm.")
     headers = {"authorization": f"Bearer {KEY}", "content-type": "application/json"}
@@ -191,8 +199,4 @@ async def main(options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=1, help="for each load, in each round")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--without-litellm", action="store_true")
-    uvloop.run(main(parser.parse_args()))
+    uvloop.run(main(options_parser(__doc__).parse_args(), measure))

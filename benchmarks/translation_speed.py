@@ -6,19 +6,23 @@ The set-up is that of `endpoint_speed`. Each figure is the time through the prox
 the same work sent straight to the provider in its own protocol.
 """
 
-import argparse
 import collections
-import contextlib
 import json
 import sys
-import tempfile
-from pathlib import Path
 
-import aiohttp
 import uvloop
 
 import routerlab as rl
-from benchmarks.endpoint_speed import KEY, LITELLM, OFFLINE, Server, print_table, uvicorn, workloads
+from benchmarks.endpoint_speed import (
+    KEY,
+    LITELLM,
+    OFFLINE,
+    Server,
+    main,
+    options_parser,
+    uvicorn,
+    workloads,
+)
 from routerlab.wire.chat import CHAT
 from routerlab.wire.detect import PROTOCOLS
 from routerlab.wire.dialect import Dialect
@@ -63,6 +67,8 @@ async def measure(options, stack, folder, session):
     await provider.first_answer(session)
     for spoken in LITELLM_PREFIXES:
         for name, program in commands(folder, provider.url, spoken).items():
+            if name == "LiteLLM" and options.without_litellm:
+                continue
             proxies.setdefault(spoken, {})[name] = server = Server(stack, folder, *program)
             await server.first_answer(session)
 
@@ -79,18 +85,5 @@ async def measure(options, stack, folder, session):
     return figures
 
 
-async def main(options):
-    if not LITELLM.exists():
-        sys.exit("LiteLLM is not installed. Run `make peers`.")
-    headers = {"authorization": f"Bearer {KEY}", "content-type": "application/json"}
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        connector = aiohttp.TCPConnector(keepalive_timeout=2)
-        async with aiohttp.ClientSession(headers=headers, connector=connector) as session:
-            print_table(await measure(options, stack, Path(folder), session))
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=1, help="for each load, in each round")
-    parser.add_argument("--rounds", type=int, default=3)
-    uvloop.run(main(parser.parse_args()))
+    uvloop.run(main(options_parser(__doc__).parse_args(), measure))

@@ -1,6 +1,7 @@
 """The endpoint as a program: one process, or several workers on one socket."""
 
 import functools
+import gc
 import logging
 import os
 import tempfile
@@ -24,6 +25,7 @@ from routerlab.serve.services import Services
 from routerlab.serve.telemetry.metrics import FOLDER_VARIABLE
 
 LOADING_WAIT_S = 10
+OBJECTS_PER_COLLECTION = 20_000
 LOG_FORMAT = "%(asctime)s %(message)s"
 
 
@@ -78,6 +80,8 @@ def describe_start(file: Path | None, url: str, config: Config, decider: Decider
 def _build_app(
     config: Config, file: Path | None, access: Access, decider: Decider | None, memory: int
 ) -> ASGIApp:
+    # Requests leave no cycles, and at Python's default pace looking for some slows them by a tenth.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     return create_app(
         Services(Revisions(config, decider or _load_decider(config), file), memory), access
     )
