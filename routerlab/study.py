@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,7 @@ def compare(
     experiment: Experiment,
     routers: Mapping[str, object] | None = None,
     *,
+    current: str | None = None,
     executor: Executor | None = None,
 ) -> "Study":
     """Measure routers at every cost weight on inputs they have not seen, and pick a point.
@@ -47,6 +48,8 @@ def compare(
         routers: Routers by name, your own included. They are not changed. The first is the
             default, and another is picked only where it is clearly better. Left out, they are
             "blend", "knn" (the neighbours' mean) and "vote".
+        current: The model that your programs ask for today. The endpoint then routes requests for
+            it and for "auto", and gives any other request the model that it names.
         executor: A Dask client or any `concurrent.futures` executor, on which to run embedding,
             kev's passes and the folds.
 
@@ -55,6 +58,10 @@ def compare(
     True
     """
     check_experiment(experiment)
+    if current is not None:
+        if current not in experiment.models:
+            raise RouterlabError(f"current is {current!r}. Name one of {list(experiment.models)}.")
+        experiment = replace(experiment, current=current)
     if routers is None:
         routers = {"blend": BlendRouter(), "knn": KNNRouter(), "vote": KNNRouter(rule="vote")}
     if not isinstance(routers, Mapping) or not routers:

@@ -53,7 +53,8 @@ class Candidate:
         complete = experiment.take(np.arange(len(experiment)))
         self.learner.check_for_leaks(complete, self.training_rows([0]), self._rows_of(0))
         self.predictor = self.learner.learn(self._features, complete)
-        self.router = with_state(router, FittedState(self.predictor, text, experiment.endpoints))
+        state = FittedState(self.predictor, text, experiment.endpoints, experiment.current)
+        self.router = with_state(router, state)
         self.left_out = self._leave_one_out(self.predictor)
         self._fold_forecasts = {} if self.left_out else self._forecast_all_folds()
 

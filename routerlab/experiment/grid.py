@@ -57,6 +57,7 @@ class Experiment:
     # How to reach each model and its price, where `collect` or `prices=` said so. `export` starts
     # from it.
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    current: str | None = None  # the model in use, if that is known
     # A number that near-duplicates share. Finding them takes an encoder, so it is None until a
     # router is fitted or compared, and until then `groups` joins only equal texts.
     near_duplicates: NDArray[np.intp] | None = None

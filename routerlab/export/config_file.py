@@ -34,8 +34,9 @@ def updated_document(
         return new_document
     Config.check(document, file)
     document["router"] = new_keys["router"]
-    if document["default_route"] == old_keys.get("default_route"):
-        document["default_route"] = _styled(new_keys["default_route"])
+    for key in ("default_route", "routed_models"):
+        if new_keys.get(key) != old_keys.get(key) == document.get(key):
+            document[key] = _styled(new_keys[key])
     routes, old_routes, new_routes = document["routes"], old_keys["routes"], new_keys["routes"]
     for model, new in new_routes.items():
         if model in routes:

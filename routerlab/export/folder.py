@@ -110,6 +110,8 @@ def _save(router: Router, folder: Path, given: RouteKeys, with_encoder: bool) ->
     endpoints = earlier | given
     completed = with_known_endpoints(router, endpoints, for_file=True)
     keys = config_keys(router, completed, last["variables"])
+    if "routed_models" in last["keys"]:  # a reopened router no longer knows the model in use
+        keys.setdefault("routed_models", last["keys"]["routed_models"])
     document = updated_document(file, last["keys"], {"format": 1, "router": TRAINED} | keys, given)
     config = Config.check(document, f"The config for {folder}")
 

@@ -46,7 +46,10 @@ def config_keys(router: Router, endpoints: RouteKeys, variables: dict[str, str])
             route["api_key_env"] = key
         route["relay"] = [other for other in policy.models if score[other] > score[name]]
         routes[name] = route | keys
-    return {"format": 1, "default_route": max(score, key=score.__getitem__), "routes": routes}
+    config: dict[str, Any] = {"format": 1, "default_route": max(score, key=score.__getitem__)}
+    if current := fitted_state(router).current:
+        config["routed_models"] = ["auto", routes[current]["model"]]
+    return config | {"routes": routes}
 
 
 def check_endpoints(endpoints: Endpoints | None, models: tuple[str, ...]) -> RouteKeys:

@@ -32,6 +32,7 @@ class FittedState:
     text: RoutingText = field(default_factory=RoutingText)
     # The addresses and prices of its experiment's models, for an export.
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    current: str | None = None  # the model that its user's programs ask for today
     curve: Mapping[str, list[Any]] = field(default_factory=dict)  # the columns of `Router.curve`
 
     def extract_features(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Any:
@@ -77,7 +78,8 @@ class Router(ABC):
             # Fitting needs them too, to judge what is unfamiliar and how far to trust the texts.
             experiment, _ = group_near_duplicates(experiment, [learner.encoder_name])
         text, features = learner.read_inputs(experiment)
-        self._state = FittedState(learner.learn(features, experiment), text, experiment.endpoints)
+        predictor = learner.learn(features, experiment)
+        self._state = FittedState(predictor, text, experiment.endpoints, experiment.current)
         return self
 
     def route(self, text: Prompt) -> Decision:

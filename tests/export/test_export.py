@@ -150,3 +150,22 @@ def test_model_names_are_any_text(names):
             routes = config_of(rl.save_router(router, folder)).routes
             assert [route.model for route in routes.values()] == list(routes) == list(router.models)
             assert len({route.target.env for route in routes.values()}) == len(names)
+
+
+def test_the_model_in_use_is_routed_unless_the_user_says_otherwise(tmp_path):
+    experiment = rl.load_experiment(samples.two_topics(20))
+
+    def export(current):
+        study = rl.compare(experiment, {"knn": rl.KNNRouter()}, current=current)
+        study.export(tmp_path, {"large": {"target": LOCAL, "model": "large-1"}})
+        return config_of(tmp_path).routed_models
+
+    assert export(None) is None
+    assert export("large") == ("auto", "large-1")
+    rl.save_router(rl.load_router(tmp_path), tmp_path)
+    assert config_of(tmp_path).routed_models == ("auto", "large-1")
+    assert export("small") == ("auto", "small")
+    edit(tmp_path, "[auto, small]", "[mine]")
+    assert export("large") == ("mine",)
+    with pytest.raises(rl.RouterlabError, match=r"Name one of \['small', 'large'\]"):
+        export("huge")
