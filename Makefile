@@ -32,7 +32,7 @@ state-server:
 		|| { echo "No Valkey or Redis. Install one with: sudo apt-get install redis-server"; exit 1; }
 
 test: lint browser state-server
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: browser state-server
 	$(BIN)/pytest -m slow

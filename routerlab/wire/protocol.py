@@ -54,6 +54,10 @@ class Protocol(ABC):
     has_strict_output: ClassVar[bool] = False  # whether a schema is always enforced
     notable: ClassVar[re.Pattern[bytes]]  # finds the events worth parsing once an answer has begun
 
+    def __reduce__(self) -> str:
+        """Pickle as the one instance, such as `CHAT`: protocols are compared by identity."""
+        return self.name.upper()
+
     # Requests
 
     def read_request(self, body: Json) -> Request:

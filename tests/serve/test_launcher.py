@@ -140,7 +140,12 @@ except KeyboardInterrupt:
         assert process.stdout.readline() == "ready\n"
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
 
-    ended = launch(folder, *python(code), converse=interrupt)
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        ended = launch(folder, *python(code), converse=interrupt)
+    finally:
+        signal.signal(signal.SIGINT, before)
     assert (ended.returncode, ended.stdout) == (0, "small\n")
 
 

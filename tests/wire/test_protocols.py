@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given, settings
 
@@ -51,6 +53,11 @@ def test_a_request_is_the_same_in_every_protocol():
     requests = [protocol.read_request(body(name)) for name, protocol in BY_NAME.items()]
     assert len({request.digest for request in requests}) == 1
     assert [request.image_count for request in requests] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("protocol", BY_NAME.values(), ids=BY_NAME)
+def test_a_protocol_is_the_same_object_in_a_worker(protocol):
+    assert pickle.loads(pickle.dumps(protocol)) is protocol
 
 
 def test_requests_that_differ_anywhere_are_not_equal():
