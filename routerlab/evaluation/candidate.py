@@ -58,11 +58,6 @@ class Candidate:
         self.left_out = self._leave_one_out(self.predictor)
         self._fold_forecasts = {} if self.left_out else self._forecast_all_folds()
 
-    @property
-    def default_setting(self) -> RouterSetting:
-        """This router at the K that it has when no comparison chooses one."""
-        return RouterSetting(self.name, self.predictor.k)
-
     def training_rows(self, omitted_folds: Iterable[int]) -> Indices:
         """Return the inputs to learn from when these folds are set aside."""
         rows = np.flatnonzero(~np.isin(self._fold_of_input, list(omitted_folds)))

@@ -2,13 +2,13 @@
 
 from routerlab.wire.dialect import Dialect
 from routerlab.wire.messages.thinking import (
-    lacks_thinking_in_tool_loop,
+    rules_out_thinking,
     without_thinking_setting,
     write_effort,
 )
 from routerlab.wire.protocol import Protocol
 from routerlab.wire.request import OUTPUT_LIMITS, output_limit
-from routerlab.wire.values import Json, dig, objects
+from routerlab.wire.values import Json
 
 
 def add_fields(body: Json, fields: Json, protocol: Protocol, dialect: Dialect) -> Json:
@@ -36,8 +36,7 @@ def _with_thinking(body: Json, effort: object, dialect: Dialect) -> Json:
     """Return a Messages body that asks for this effort, unless it rules thinking out."""
     if effort == "none":
         return without_thinking_setting(body)
-    forces_tool = dig(body, "tool_choice", "type") in ("any", "tool")
-    if forces_tool or lacks_thinking_in_tool_loop(objects(body.get("messages"))):
+    if rules_out_thinking(body):
         return body
     fields = write_effort(effort, output_limit(body), dialect)
     if not fields:

@@ -52,7 +52,7 @@ class Messages(Protocol):
         return []
 
     def takes_reasoning(self, reasoning: Reasoning, dialect: Dialect) -> bool:
-        return bool(reasoning.signature) and reasoning.field in thinking.THINKING_FIELDS
+        return thinking.is_signed_thinking(reasoning)
 
     def without_reasoning(self, body: Json, is_dropped: Callable[[Reasoning], bool]) -> Json:
         return thinking.without_blocks(body, lambda block: is_dropped(read_reasoning(block)))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from routerlab.wire import schemas
 from routerlab.wire.drafts import Draft, Untranslatable, split_data_url
 from routerlab.wire.messages.thinking import (
-    THINKING_FIELDS,
-    lacks_thinking_in_tool_loop,
+    is_signed_thinking,
     read_effort,
+    rules_out_thinking,
     write_effort,
 )
 from routerlab.wire.parts import Document, Image, Message, Part, Reasoning, ToolCall, ToolResult
@@ -117,7 +117,7 @@ def _write_block(part: Part) -> Json | None:
         return {"type": "image", "source": _write_source(part.url)}
     if isinstance(part, Document):
         return {"type": "document", "source": _write_source(part.url), "title": part.name}
-    if not (isinstance(part, Reasoning) and part.signature and part.field in THINKING_FIELDS):
+    if not (isinstance(part, Reasoning) and is_signed_thinking(part)):
         return None
     if part.field == "redacted_thinking":
         return {"type": "redacted_thinking", "data": part.signature}
@@ -156,8 +156,7 @@ def _write_thinking(draft: Draft, body: Json) -> Json:
     effort = draft.options.pop("reasoning_effort", "none")
     if effort == "none":
         return {}
-    forces_tool = dig(body, "tool_choice", "type") in ("any", "tool")
-    is_ruled_out = forces_tool or lacks_thinking_in_tool_loop(body["messages"])
+    is_ruled_out = rules_out_thinking(body)
     fields = {} if is_ruled_out else write_effort(effort, body["max_tokens"], draft.dialect)
     if not fields:
         draft.left_out.add("reasoning_effort")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from routerlab.wire.dialect import Dialect
+from routerlab.wire.parts import Reasoning
 from routerlab.wire.values import Json, dig, objects
 
 THINKING_FIELDS = ("thinking", "redacted_thinking")
@@ -42,6 +43,17 @@ def fit_budget(body: Json, output_limit: int) -> Json:
         return without_thinking_setting(body)
     budget = max(MIN_BUDGET, output_limit // 2)  # half the output is left for the answer
     return body | {"thinking": body["thinking"] | {"budget_tokens": budget}}
+
+
+def is_signed_thinking(reasoning: Reasoning) -> bool:
+    """Tell whether reasoning has a signature of this protocol's, without which it is refused."""
+    return bool(reasoning.signature) and reasoning.field in THINKING_FIELDS
+
+
+def rules_out_thinking(body: Json) -> bool:
+    """Tell whether Claude would refuse a request if it asked for thinking."""
+    forces_tool = dig(body, "tool_choice", "type") in ("any", "tool")
+    return forces_tool or lacks_thinking_in_tool_loop(objects(body.get("messages")))
 
 
 def lacks_thinking_in_tool_loop(messages: list[Json]) -> bool:
