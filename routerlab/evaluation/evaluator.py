@@ -22,6 +22,9 @@ class Evaluator:
     `choices` are always indices into the experiment's models, in shape (..., inputs).
 
     Attributes:
+        results: What each model is credited with on each input, in shape (inputs, models).
+        top_score: The highest score that an input can get.
+        is_unknown: In that shape, where a result could be anything, such as a failed call's.
         fixed: Each model's mean score and cost when it takes every input.
         mix: The best random mix of those.
         best_model: The index of the one that scores highest.
@@ -29,7 +32,12 @@ class Evaluator:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.fixed = Outcomes(experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+        # Against a logged reply, worse is 0, a tie 1 and better 2. A difference from the logged
+        # model is then the share of better replies less the share of worse ones.
+        self.top_score = 2.0 if experiment.judged_against else 1.0
+        self.results = Outcomes(self.top_score * experiment.score, experiment.cost)
+        self.is_unknown = np.zeros(experiment.score.shape, bool)
+        self.fixed = Outcomes(self.results.score.mean(axis=0), self.results.cost.mean(axis=0))
         self.mix = RandomMix.of(self.fixed)
         self.best_model = int(self.fixed.score.argmax())
 
@@ -41,7 +49,7 @@ class Evaluator:
     @cached_property
     def fixed_draws(self) -> Outcomes:
         """`fixed` in each draw, in shape (models, draws)."""
-        return self.draws(Outcomes(self.experiment.score.T, self.experiment.cost.T))
+        return self.draws(Outcomes(self.results.score.T, self.results.cost.T))
 
     @cached_property
     def mix_draws(self) -> list[RandomMix]:
@@ -54,7 +62,7 @@ class Evaluator:
         All figures are averages of these, so nothing else needs to know how an outcome comes about.
         """
         cells = choices + len(self.experiment.models) * np.arange(len(self.experiment))
-        return Outcomes(self.experiment.score.take(cells), self.experiment.cost.take(cells))
+        return Outcomes(self.results.score.take(cells), self.results.cost.take(cells))
 
     def means(self, choices: Indices) -> Outcomes:
         """Return the mean score and cost over the inputs, in shape (...)."""
@@ -77,9 +85,14 @@ class Evaluator:
         draws = self.draws(outcomes)
         lowest_cost, highest_cost = cost_extremes(outcomes.cost)
         return Outcomes(
-            self.bootstrap.bounds(draws.score, 0, 1),
+            self.bootstrap.bounds(draws.score, 0, self.top_score),
             self.bootstrap.bounds(draws.cost, lowest_cost.clip(0), highest_cost),
         )
+
+    def score_against(self, choices: Indices, model: int) -> Floats:
+        """Return the mean score less one model's, as value, low and high on a first axis."""
+        draws = self.bootstrap.means(self.outcomes(choices).score) - self.fixed_draws.score[model]
+        return self.bootstrap.bounds(draws, worst=-1, best=1)
 
 
 def cost_extremes(cost: Floats) -> Floats:

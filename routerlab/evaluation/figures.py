@@ -76,10 +76,10 @@ def compare_with_model(evaluator: Evaluator, choices: Indices, model: int) -> Mo
     """Return how these choices, in shape (measurements, inputs), differ from one fixed model."""
     bootstrap, outcomes = evaluator.bootstrap, evaluator.outcomes(choices)
     draws = evaluator.draws(outcomes)
-    model_score, model_cost = (values[model] for values in evaluator.fixed_draws)
-    score = _span(map(bootstrap.score_difference, draws.score - model_score))
+    model_cost = evaluator.fixed_draws.cost[model]
+    score = _span(Interval(*each) for each in evaluator.score_against(choices, model).T.tolist())
     extra_cost = draws.cost - model_cost
-    extra_extremes = cost_extremes(outcomes.cost - evaluator.experiment.cost[:, model])
+    extra_extremes = cost_extremes(outcomes.cost - evaluator.results.cost[:, model])
     cost = _span(map(bootstrap.interval, extra_cost, *extra_extremes))
     saving = None
     if model_cost.all():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,14 @@ from numpy.typing import NDArray
 
 from routerlab.experiment.links import connected, labels_of, links_within
 from routerlab.experiment.rows.checks import MIN_INPUTS
-from routerlab.experiment.rows.column_names import ROUTER_PREFIX
+from routerlab.experiment.rows.column_names import JUDGED_AGAINST, ROUTER_PREFIX
 from routerlab.experiment.rows.costs import cost_notes, find_prices
 from routerlab.experiment.rows.endpoints import with_prices
 from routerlab.experiment.rows.missing import drop_incomplete_inputs
 from routerlab.experiment.rows.repricing import reprice_rows
 from routerlab.providers.prices import Prices
 from routerlab.text import likeness
+from routerlab.wire.values import Json
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,12 +60,23 @@ class Experiment:
     # from it.
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     current: str | None = None  # the model in use, if that is known
+    monthly_requests: float | None = None  # how many it answers, if that is known
+    requests: Mapping[str, Json] = field(
+        default_factory=dict
+    )  # the bodies that `collect` sent, by id
+    ratings_file: Path | None = None  # where the user's own ratings of judged replies are kept
     # A number that near-duplicates share. Finding them takes an encoder, so it is None until a
     # router is fitted or compared, and until then `groups` joins only equal texts.
     near_duplicates: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def judged_against(self) -> str | None:
+        """The logged model, if a judge scored each reply as worse, tied or better than its own."""
+        names = self.rows[JUDGED_AGAINST].dropna() if JUDGED_AGAINST in self.rows else ()
+        return next((str(name) for name in names[:1] if name in self.models), None)
 
     def take(self, inputs: NDArray[np.intp]) -> Self:
         """Return the experiment on the inputs at these positions, with no trace of the others.
@@ -129,7 +142,14 @@ class Experiment:
         rows = reprice_rows(self.rows, model_prices)
         # A part that was taken from an experiment may be smaller than one that can be loaded.
         repriced = make_grid(rows, self.source_notes, min(MIN_INPUTS, len(self)))
-        return replace(repriced, endpoints=with_prices(self.endpoints, model_prices))
+        return replace(
+            repriced,
+            endpoints=with_prices(self.endpoints, model_prices),
+            current=self.current,
+            monthly_requests=self.monthly_requests,
+            requests=self.requests,
+            ratings_file=self.ratings_file,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each input and model, in the order of the grid.

@@ -13,5 +13,9 @@ ESTIMATED_INPUT = "estimated_input_tokens"  # of a request that is more than the
 REASONING_COLUMNS = ("reasoning_content", "thinking")
 HIDDEN_REASONING = "hidden_reasoning"  # set where a tool neither kept nor counted the reasoning
 PROVIDER_MODEL = "provider_model"  # the column in which a tool's reader leaves the model's id
+# Where a judge compared each reply with a logged one: the logged model, and a digest of the request
+# and the two replies, which is empty where they are equal.
+JUDGED_AGAINST, PAIR = "judged_against", "pair"
+WORSE, TIED, BETTER = 0.0, 0.5, 1.0  # the scores that such a judge gives
 # Starts the name of a column that holds the model that a router chose for each input.
 ROUTER_PREFIX = "router:"
