@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from routerlab.routers.knn import KNNRouter as KNNRouter
     from routerlab.study import Study as Study
     from routerlab.study import compare as compare
+    from routerlab.traffic.load import load_traffic as load_traffic
+    from routerlab.traffic.traffic import Traffic as Traffic
 
 # Each name is imported when first used, so that the endpoint starts without pandas or torch.
 _HOMES = {
@@ -35,6 +37,7 @@ _HOMES = {
     "KevRouter": "routers.kev.router",
     "RouterlabError": "errors",
     "Study": "study",
+    "Traffic": "traffic.traffic",
     "check_router": "routers.check",
     "collect": "collecting.collect",
     "compare": "study",
@@ -43,6 +46,7 @@ _HOMES = {
     "load_experiment": "experiment",
     "load_records": "audit.result",
     "load_router": "export.folder",
+    "load_traffic": "traffic.load",
     "save_router": "export.folder",
 }
 __all__ = list(_HOMES)
