@@ -41,11 +41,12 @@ def is_router(model: object) -> bool:
     return hasattr(model, "predict")
 
 
-def check_models(models: object, input_count: int) -> None:
+def check_models(models: object, input_count: int, logged_model: str | None) -> None:
     """Raise unless `models` maps names to models, and there are enough of them and of inputs."""
     if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
         raise RouterlabError("models maps each model's name to its base URL, or to a mapping.")
-    model_count = sum(not is_router(model) for model in models.values())
+    names = {name for name, model in models.items() if not is_router(model)}
+    model_count = len(names | {logged_model} if logged_model else names)
     if model_count < MIN_MODELS or input_count < MIN_INPUTS:
         raise RouterlabError(
             f"Routing needs at least {MIN_MODELS} models and {MIN_INPUTS} distinct inputs, and "

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from routerlab.collecting.budget import Budget
-from routerlab.collecting.models import Messages, NamedModel
+from routerlab.collecting.models import NamedModel
 from routerlab.collecting.replies_file import RepliesFile, StoredCall, complete_usage
 from routerlab.errors import RouterlabError
 from routerlab.progress import announce
 from routerlab.providers.client import CallResult, Client
 from routerlab.providers.prices import call_cost
-from routerlab.wire.chat import CHAT
 from routerlab.wire.failures import Failure
 from routerlab.wire.request import Request
 from routerlab.wire.translation.request import ClientRequest
@@ -35,22 +34,31 @@ WHAT_TO_CHECK = {
 
 @dataclass(frozen=True)
 class PlannedCall:
-    """The messages of one input, to be sent to one model."""
+    """One request, to be sent to one model."""
 
     model: NamedModel
     input_id: str
-    messages: Messages
+    asked: ClientRequest
 
     @cached_property
     def key(self) -> str:
         """The key under which the reply is stored."""
-        return self.model.call_key(self.messages)
+        return self.model.call_key(self.asked)
 
     @cached_property
     def request(self) -> Request:
         """The request as it will be sent, from which its cost is estimated."""
-        body = self.model.model.adapt_body(self.model.body(self.messages), CHAT)
-        return CHAT.read_request(body)
+        protocol = self.asked.protocol
+        return protocol.read_request(
+            self.model.model.adapt_body(self.model.body(self.asked), protocol)
+        )
+
+    def stored_answer(self, answers: Mapping[str, StoredCall]) -> CallOutcome:
+        """Return the reply that was already paid for, or None if the call must be made."""
+        stored = answers.get(self.key)
+        if stored and not (stored.reply.text or stored.reply.stop_reason) and self.request.tools:
+            return None  # a line that has no `stop_reason` may have left out a tool call
+        return stored
 
 
 class Caller:
@@ -64,6 +72,7 @@ class Caller:
     ) -> None:
         self.concurrency = concurrency
         self.is_capped = False
+        self._models = models
         self._clients = {model: Client(model.model) for model in models}
         self._threads = ThreadPoolExecutor(concurrency, "collecting")
         self._in_flight: set[str] = set()
@@ -91,24 +100,18 @@ class Caller:
         self, calls: Sequence[PlannedCall], on_done: Callable[[], object]
     ) -> list[CallOutcome]:
         """Return each call's outcome, from the file if it is there. Call `on_done` for each."""
-        outcomes = {call.key: self._stored_answer(call) for call in calls}
+        outcomes = {call.key: call.stored_answer(self.replies.answers) for call in calls}
         new = {call.key: call for call in calls if outcomes[call.key] is None}
         for _ in range(len(calls) - len(new)):
             on_done()
         # A local server may hold one model at a time, so its models take turns.
-        for _, turn in groupby(new.values(), _local_model):
+        by_model = sorted(new.values(), key=lambda call: self._models.index(call.model))
+        for _, turn in groupby(by_model, _local_model):
             futures = {call.key: self._threads.submit(self._call, call) for call in turn}
             for key, future in futures.items():
                 outcomes[key] = future.result()
                 on_done()
         return [outcomes[call.key] for call in calls]
-
-    def _stored_answer(self, call: PlannedCall) -> CallOutcome:
-        """Return the reply that was already paid for, or None if the call must be made."""
-        stored = self.replies.answers.get(call.key)
-        if stored and not (stored.reply.text or stored.reply.stop_reason) and call.request.tools:
-            return None  # a line that has no `stop_reason` may have left out a tool call
-        return stored
 
     def _call(self, call: PlannedCall) -> CallOutcome:
         """Make a call and store it, unless the cap or a stop comes first."""
@@ -120,7 +123,7 @@ class Caller:
                 return None
             self._in_flight.add(call.key)
             try:
-                request = ClientRequest(CHAT, model.body(call.messages))
+                request = ClientRequest(call.asked.protocol, model.body(call.asked))
                 result = self._clients[model].call(request, self._stopping)
                 self._announce_left_out(model, result)
                 made = _as_stored(call, result)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from routerlab.collecting.models import Messages
+from routerlab.collecting.request_fields import request_fields
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.parsing.prompts import read_inputs
 from routerlab.experiment.loading.readers.contract import ReadOptions
@@ -19,16 +19,29 @@ from routerlab.experiment.loading.tables.columns import (
     require_role,
 )
 from routerlab.experiment.loading.tables.table import Table
-from routerlab.wire.detect import Prompt, read_prompt
+from routerlab.traffic.call import LoggedCall
+from routerlab.wire.chat import CHAT
+from routerlab.wire.detect import Prompt
+from routerlab.wire.history import read_parts
+from routerlab.wire.reply import Reply
+from routerlab.wire.translation.request import ClientRequest
+from routerlab.wire.values import as_builtin, objects
 
-INPUT_ROLES = ("input", "id", "group", "reference", "system")
+INPUT_ROLES = ("input", "id", "group", "reference", "system", "tools")
 
 
 class PreparedInput(NamedTuple):
-    """One input: its columns, and the messages that are sent for it."""
+    """One input: its columns, and the request that is sent for it."""
 
     row: dict[str, Any]  # `id`, `input` as the user's words, and their other columns
-    messages: Messages
+    request: ClientRequest
+    logged: LoggedCall | None = None  # the call in a log that it replays
+
+    @property
+    def logged_reply(self) -> Reply:
+        """The reply to compare with. Only an input from a log has one."""
+        assert self.logged
+        return self.logged.reply
 
 
 def prepare_inputs(inputs: Any, columns: Columns, encoding: str | None) -> list[PreparedInput]:
@@ -49,19 +62,24 @@ def prepare_inputs(inputs: Any, columns: Columns, encoding: str | None) -> list[
             "columns={'id': None} to ignore them."
         )
     records: list[Any] = rows.drop(columns=["prompt", "digest"]).to_dict("records")
-    return [PreparedInput(row, own) for row, own in zip(records, rows["prompt"], strict=True)]
+    return list(map(PreparedInput, records, rows["prompt"]))
 
 
 def _rows(table: Table, columns: Columns) -> pd.DataFrame:
-    """Return a table's inputs, each with its messages, digest, id and other columns."""
+    """Return a table's inputs, each with its request (`prompt`), digest, id and the rest."""
     found = find_roles(table, columns, INPUT_ROLES)
     require_role("input", found, table)
     frame, rows = table.frame, read_inputs(table, found["input"])
     if "system" in found:
-        rows["system"] = frame[found["system"]].astype(object).map(as_text)
-    chats = list(map(_messages, rows["prompt"], rows.get("system", [""] * len(rows))))
-    rows["prompt"] = pd.Series(chats, rows.index, dtype=object)
-    rows["digest"] = [read_prompt(chat).digest for chat in chats]
+        rows["system"] = frame[found["system"]].astype(object).map(_system_text)
+    chats = map(_messages, rows["prompt"], rows.get("system", [""] * len(rows)))
+    fields = request_fields(table, found.pop("tools", None), found["input"] == "messages")
+    requests = [
+        ClientRequest(CHAT, {"messages": chat, **own})
+        for chat, own in zip(chats, fields, strict=True)
+    ]
+    rows["prompt"] = pd.Series(requests, rows.index, dtype=object)
+    rows["digest"] = [request.content.digest for request in requests]
     rows["id"] = as_labels(frame[found["id"]]) if "id" in found else rows["digest"]
     for role in found.keys() & {"input", "id"}:
         table.refuse_cells(frame[found[role]], rows[role].isna(), "Fill it in, or delete the row.")
@@ -69,10 +87,18 @@ def _rows(table: Table, columns: Columns) -> pd.DataFrame:
         rows["group"] = as_labels(frame[found["group"]])
     if "reference" in found:
         rows["reference"] = frame[found["reference"]]
-    return rows.assign(**table.other_columns(found.values(), taken=[*rows.columns, *INPUT_ROLES]))
+    taken = {*rows.columns, *INPUT_ROLES} - {"tools"}
+    return rows.assign(**table.other_columns(found.values(), taken))
 
 
-def _messages(prompt: Prompt, system: str) -> Messages:
+def _system_text(cell: object) -> str:
+    """Return a system prompt, which Messages may hold as a list of blocks."""
+    if blocks := objects(as_builtin(cell)):
+        return "\n\n".join(part for part in read_parts(blocks) if isinstance(part, str))
+    return as_text(cell)
+
+
+def _messages(prompt: Prompt, system: str) -> list[Mapping[str, Any]]:
     """Return a prompt as chat messages, after the system message if there is one."""
     turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     return [{"role": "system", "content": system}, *turns] if system.strip() else [*turns]

@@ -3,20 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from yarl import URL
 
 from routerlab.collecting.replies_file import call_key
 from routerlab.config.schema import Route
 from routerlab.errors import RouterlabError
+from routerlab.providers.fields import add_fields
 from routerlab.providers.model import Model
 from routerlab.providers.names import model_id
 from routerlab.providers.prices import PRICE_FORMS, Price, list_price
 from routerlab.urls import USUAL_KEYS
+from routerlab.wire.chat import CHAT
+from routerlab.wire.request import OUTPUT_LIMITS, output_limit
+from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import Json
-
-Messages: TypeAlias = list[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +30,8 @@ class NamedModel:
     url: URL = field(repr=False)
     price: Price
     shared_fields: Json  # what the run adds to every model's requests
-    route_keys: Mapping[str, Any] = field(
-        repr=False
-    )  # the user's mapping, completed, for an export
+    # The user's mapping, completed, for an export.
+    route_keys: Mapping[str, Any] = field(repr=False)
 
     @classmethod
     def from_argument(cls, name: str, given: object, shared_fields: Json) -> Self:
@@ -49,11 +50,8 @@ class NamedModel:
         usual_id = model_id(name, url) if str(url.origin()) in USUAL_KEYS else name
         route_keys["model"] = route_keys.get("model") or usual_id
         if variable := route_keys.get("api_key_env") or USUAL_KEYS.get(str(url.origin())):
-            _check_secret(str(variable), name)
             route_keys["api_key_env"] = variable
         model = Route.check(route_keys, source)  # its keys for routing only come along to an export
-        for variable in model.header_variables:
-            _check_secret(variable, name)
         if (price := model.price or list_price(route_keys["model"], str(url))) is None:
             raise RouterlabError(
                 f"No list price is known for {route_keys['model']!r} at {url.origin()}. Give "
@@ -61,14 +59,28 @@ class NamedModel:
             )
         return cls(name, model, url, price, shared_fields, route_keys | {"price": price})
 
-    def body(self, messages: Messages) -> Json:
-        """Return the request that sends these messages."""
-        fields = self.shared_fields | self.model.request
-        return fields | {"model": self.model.model, "messages": messages}
+    def check_secrets(self) -> None:
+        """Raise unless the environment holds the model's key, and those that its headers name."""
+        for variable in filter(None, (self.model.api_key_env, *self.model.header_variables)):
+            _check_secret(variable, self.name)
 
-    def call_key(self, messages: Messages) -> str:
-        """Return the key under which the reply to these messages is stored."""
-        return call_key(self.name, self.model.params.apply(self.body(messages)))
+    def body(self, asked: ClientRequest) -> Json:
+        """Return a request's body with this model's id, and with the fields that the run adds."""
+        model, body = self.model, asked.body
+        if asked.protocol is not CHAT:
+            # The model's own fields are added as it is called, in the protocol that it speaks.
+            dialect = model.dialects.of(model.model or "")
+            return add_fields(body, self.shared_fields, asked.protocol, dialect) | {
+                "model": model.model
+            }
+        fields = self.shared_fields | model.request
+        if output_limit(fields):  # it replaces the request's own, under whichever name
+            body = {name: value for name, value in body.items() if name not in OUTPUT_LIMITS}
+        return body | fields | {"model": model.model}
+
+    def call_key(self, asked: ClientRequest) -> str:
+        """Return the key under which this model's reply to a request is stored."""
+        return call_key(self.name, self.model.params.apply(self.body(asked) | self.model.request))
 
 
 def _check_secret(variable: str, model_name: str) -> None:

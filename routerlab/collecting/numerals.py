@@ -97,6 +97,12 @@ def find_numbers(text: str) -> list[float]:
     return numbers
 
 
+def has_marked_number(reply: str) -> bool:
+    """Tell whether a rewritten reply marks a number, and no more, as its answer."""
+    marked = ("".join(filter(None, found.groups())) for found in _MARKED.finditer(reply))
+    return any(len(find_numbers(answer.rpartition("=")[2])) == 1 for answer in marked)
+
+
 def final_number(reply: str) -> float | None:
     r"""Return the number that a rewritten reply marks as its answer, or else its last one.
 

@@ -136,13 +136,43 @@ def complete_usage(reply: Reply, estimated_input_tokens: float | None) -> Usage:
     return usage
 
 
-class RepliesFile:
+class StoredCalls:
+    """The calls in a file of replies."""
+
+    def __init__(self) -> None:
+        self.calls: list[StoredCall] = []  # all that have been paid for
+        self.answers: dict[str, StoredCall] = {}  # those that did not fail, by key
+
+    @staticmethod
+    def read(path: Path) -> "StoredCalls":
+        """Return the calls that a file holds now, if it exists, without touching it."""
+        stored = StoredCalls()
+        if path.exists():
+            stored._parse(path.read_bytes(), path)
+        return stored
+
+    def _parse(self, content: bytes, path: Path) -> None:
+        if not content:
+            return
+        header, *lines = content.splitlines()
+        _check_header(header, path)
+        for line in lines:
+            # A line that a crash cut short is asked for again.
+            with contextlib.suppress(ValueError, TypeError):
+                self._remember(StoredCall.from_line(line))
+
+    def _remember(self, call: StoredCall) -> None:
+        self.calls.append(call)
+        if not call.reply.error:
+            self.answers[call.key] = call
+
+
+class RepliesFile(StoredCalls):
     """An open file of replies. Another run on the same file waits until this one is closed."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path = path
-        self.calls: list[StoredCall] = []  # all that have been paid for
-        self.answers: dict[str, StoredCall] = {}  # those that did not fail, by key
         self._writing = threading.Lock()
         path.parent.mkdir(parents=True, exist_ok=True)
         self._append("")  # shows that the file can be written, before anything is paid
@@ -166,42 +196,32 @@ class RepliesFile:
     def _load(self) -> None:
         """Read the calls in the file, or write the first line of a new one."""
         content = self.path.read_bytes()
+        self._parse(content, self.path)
         if not content:
             self._append(json.dumps({FORMAT_KEY: FORMAT}) + "\n")
-            return
-        header, *lines = content.splitlines()
-        self._check(header)
-        for line in lines:
-            # A line that a crash cut short is asked for again.
-            with contextlib.suppress(ValueError, TypeError):
-                self._remember(StoredCall.from_line(line))
-        if not content.endswith(b"\n"):
+        elif not content.endswith(b"\n"):
             self._append("\n")
-
-    def _remember(self, call: StoredCall) -> None:
-        self.calls.append(call)
-        if not call.reply.error:
-            self.answers[call.key] = call
 
     def _append(self, text: str) -> None:
         # Replies can be as private as the prompts.
         with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(text.encode())
 
-    def _check(self, header: bytes) -> None:
-        """Raise unless the first line says that this is a file of replies in a known format."""
-        try:
-            version = json.loads(header)[FORMAT_KEY]
-        except (ValueError, KeyError, TypeError):
-            raise RouterlabError(
-                f"{self.path} is not a file of replies that collect wrote, so it is left alone. "
-                "Give another name with file=."
-            ) from None
-        if version != FORMAT:
-            raise RouterlabError(
-                f"{self.path} has format {version}, and this routerlab reads format {FORMAT}. "
-                "Upgrade routerlab, or give another name with file=."
-            )
+
+def _check_header(header: bytes, path: Path) -> None:
+    """Raise unless the first line says that this is a file of replies in a known format."""
+    try:
+        version = json.loads(header)[FORMAT_KEY]
+    except (ValueError, KeyError, TypeError):
+        raise RouterlabError(
+            f"{path} is not a file of replies that collect wrote, so it is left alone. "
+            "Give another name with file=."
+        ) from None
+    if version != FORMAT:
+        raise RouterlabError(
+            f"{path} has format {version}, and this routerlab reads format {FORMAT}. "
+            "Upgrade routerlab, or give another name with file=."
+        )
 
 
 def _lock(path: Path) -> filelock.BaseFileLock:

@@ -1,33 +1,51 @@
-"""Scoring a reply against a reference answer, or by the user's function."""
+"""Scoring a reply with no judge: by the logged reply, a reference, or the user's function."""
 
 import ast
 import contextlib
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from routerlab.collecting.inputs import PreparedInput
 from routerlab.collecting.rules import RULES, is_one_number, matches
+from routerlab.collecting.same import is_same_answer
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.tables.cells import as_text
 from routerlab.experiment.rows.quoting import listed, quoted
+from routerlab.wire.reply import Reply
 
 # From a reply and its input's row to a score from 0 to 1, or None for unrated.
 ScoreFunction: TypeAlias = Callable[[str, dict[str, Any]], float | bool | None]
+# Any way of scoring without a judge, as a run uses it. NaN is unrated.
+ReplyScorer: TypeAlias = Callable[[PreparedInput, Reply], float]
 
 _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\n]|\\.)*{mark}" for mark in "'\"")
 _ITEM = rf"{_QUOTED}|-?\d[\d.]*(?:e[-+]?\d+)?"
 _LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*\]")
 
 
+def make_scorer(score: str | ScoreFunction, items: Sequence[PreparedInput]) -> ReplyScorer:
+    """Return the scorer for a rule or a function, or raise if these inputs cannot be scored so."""
+    if score == "same":
+        if not all(item.logged for item in items):
+            raise RouterlabError(
+                "score='same' compares with a logged reply, and these inputs have none. Load them "
+                "with rl.load_traffic, or give score='exact' and a column 'reference'."
+            )
+        return lambda item, reply: float(is_same_answer(reply, item.logged_reply))
+    function = score if callable(score) else by_reference(str(score), [item.row for item in items])
+    return lambda item, reply: _checked_score(function, reply.answer, item.row)
+
+
 def by_reference(rule: str, rows: list[dict[str, Any]]) -> ScoreFunction:
     """Return a score function for a rule, after checking that every row has a usable reference."""
     if rule not in RULES:
         raise RouterlabError(
-            f"score is {rule!r}. Give one of {list(RULES)}, a function, or an rl.Judge."
+            f"score is {rule!r}. Give one of {['same', *RULES]}, a function, or an rl.Judge."
         )
     for row in rows:
         answers = _answers(row, rule)
@@ -49,7 +67,7 @@ def references(row: Mapping[str, Any]) -> list[str]:
     return [text for answer in answers if (text := as_text(answer).strip())]
 
 
-def checked_score(function: ScoreFunction, reply: str, row: dict[str, Any]) -> float:
+def _checked_score(function: ScoreFunction, reply: str, row: dict[str, Any]) -> float:
     """Return the user's function's score for a reply, with NaN for unrated."""
     try:
         score: object = function(reply, dict(row))

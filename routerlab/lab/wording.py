@@ -1,16 +1,8 @@
 """Figures as people read them. Scores are in points, from 0 to 100."""
 
-import numpy as np
-
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.figures import ModelDifference
-
-
-def money(amount: float) -> str:
-    """Write USD to three significant digits, such as $0.00123 or $1,230."""
-    digits = np.format_float_positional(abs(amount), 3, fractional=False, trim="-")
-    whole, point, fraction = digits.partition(".")
-    return f"{'-' if amount < 0 else ''}${int(whole):,}{point}{fraction.ljust(2 * len(point), '0')}"
+from routerlab.units import money as money
 
 
 def points(score: float) -> str:

@@ -158,7 +158,11 @@ class CallSearch:
         if not self._is_own_request:
             return PreparedCall(address, body, dialect, [])
         refused = sorted(dialect.refused_options & body.keys())
-        fitting = Params(drop=tuple(refused), rename={"max_tokens": dialect.output_limit_field})
+        fitting = Params(
+            drop=tuple(refused),
+            rename={"max_tokens": dialect.output_limit_field} if protocol is CHAT else {},
+            cap={"max_tokens": dialect.max_output_limit} if dialect.max_output_limit else {},
+        )
         return PreparedCall(address, fitting.apply(body), dialect, refused)
 
     def _translate(self, address: Address, dialect: Dialect) -> PreparedCall:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import httpx2
 
 from routerlab.providers.addresses import call_url
-from routerlab.providers.calls import CallSearch, PreparedCall
+from routerlab.providers.calls import CallSearch, PreparedCall, model_id_for
 from routerlab.providers.hosts import BEARER
 from routerlab.providers.model import Model
 from routerlab.providers.retries import is_worth_retrying, wait_to_retry
@@ -60,7 +60,8 @@ class Client:
         self._http.close()
 
     def _call_once(self, request: ClientRequest) -> CallResult:
-        search = CallSearch(self._model, request, is_own_request=True)
+        foreign = self._count_foreign_reasoning(request)
+        search = CallSearch(self._model, request, foreign_reasoning=foreign, is_own_request=True)
         try:
             for call in search:
                 started = time.perf_counter()
@@ -76,6 +77,18 @@ class Client:
             reply = Reply(error=self._redact(f"{type(problem).__name__}: {problem}"))
             return CallResult(reply, time.perf_counter() - started, None, Failure.UNAVAILABLE)
         return self._read(call, response, time.perf_counter() - started)
+
+    def _count_foreign_reasoning(self, request: ClientRequest) -> int:
+        """Count the reasoning to leave out of a history: all, if another vendor signed any."""
+        dialect = self._model.dialects.of(model_id_for(self._model, request))
+        is_own_field = {
+            "thinking": dialect.is_claude,
+            "redacted_thinking": dialect.is_claude,
+            "thought_signature": dialect.is_gemini,
+        }
+        reasoning = request.content.reasoning
+        is_foreign = any(each.signature and not is_own_field.get(each.field) for each in reasoning)
+        return len(reasoning) if is_foreign else 0
 
     def _post(self, call: PreparedCall) -> httpx2.Response:
         model, (protocol, base, key_header) = self._model, call.address

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routerlab import RouterlabError
-from routerlab.collecting.judge import read_rating
+from routerlab.collecting.rating import read_rating
 from routerlab.collecting.scoring import by_reference
 from routerlab.wire.reasoning import without_reasoning
 from tests.case_files import case

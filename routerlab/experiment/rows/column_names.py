@@ -16,6 +16,7 @@ PROVIDER_MODEL = "provider_model"  # the column in which a tool's reader leaves 
 # Where a judge compared each reply with a logged one: the logged model, and a digest of the request
 # and the two replies, which is empty where they are equal.
 JUDGED_AGAINST, PAIR = "judged_against", "pair"
+FLIPPED = "flipped"  # 1 where that judge changed sides when the two were swapped, and else 0
 WORSE, TIED, BETTER = 0.0, 0.5, 1.0  # the scores that such a judge gives
 # Starts the name of a column that holds the model that a router chose for each input.
 ROUTER_PREFIX = "router:"

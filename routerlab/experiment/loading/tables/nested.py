@@ -11,6 +11,9 @@ from routerlab.experiment.loading.tables.cleaning import clean_frame
 from routerlab.experiment.loading.tables.columns import is_usage
 from routerlab.experiment.loading.tables.table import Table
 
+# Each of these is one thing, whatever its fields.
+KEPT_WHOLE = ("error", "response_format", "tool_choice")
+
 
 def records_to_frame(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Return the records as rows numbered from 1, with a column for each nested field."""
@@ -57,8 +60,7 @@ def _flattened(frame: pd.DataFrame, prefix: str) -> Iterator[tuple[str, pd.Serie
 
 def _holds_objects(name: object, present: pd.Series) -> bool:
     """Tell whether a column's `present` cells are all objects to be split into fields."""
-    # An error is one thing, whatever its fields, and so is a chat message.
-    return name != "error" and len(present) > 0 and all(map(is_nested_object, present))
+    return name not in KEPT_WHOLE and len(present) > 0 and all(map(is_nested_object, present))
 
 
 def is_nested_object(cell: object) -> bool:
