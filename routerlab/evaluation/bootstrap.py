@@ -30,9 +30,14 @@ class Bootstrap:
     """Resamples whole groups of inputs.
 
     Its arrays end in an axis of draws: first the experiment as it is, then each resample.
+
+    Args:
+        usual_weight: How many inputs one result stands for in `score_difference`. It is above 1
+            where the results have holes.
     """
 
-    def __init__(self, groups: Indices) -> None:
+    def __init__(self, groups: Indices, usual_weight: float = 1.0) -> None:
+        self._usual_weight = usual_weight
         rng = np.random.default_rng(0)
         names, group = np.unique(groups, return_inverse=True)
         bundles = min(len(names), MAX_BUNDLES)
@@ -44,24 +49,30 @@ class Bootstrap:
         self._sizes = np.bincount(bundle) @ self._counts  # the inputs in each draw
         # Jeffreys' prior: half an unseen group at each extreme.
         shares = betaincinv(0.5, len(names) + 0.5, (np.arange(RESAMPLES) + 0.5) / RESAMPLES)
-        unseen = rng.permuted([shares, shares], axis=1)
-        self._at_worst, self._at_best = unseen / np.maximum(unseen.sum(axis=0), 1)
+        self._unseen = rng.permuted([shares, shares], axis=1)
 
     def means(self, values: Floats) -> Floats:
         """Return the mean in each draw: from shape (..., inputs) to (..., draws)."""
         return np.asarray((self._members @ values.T).T @ self._counts / self._sizes)
 
-    def bounds(self, draws: Floats, worst: ArrayLike, best: ArrayLike) -> Floats:
+    def bounds(
+        self, draws: Floats, worst: ArrayLike, best: ArrayLike, weight: ArrayLike = 1.0
+    ) -> Floats:
         """Return value, low and high, stacked on a first axis.
 
         Each resample gets a little of the worst and the best that an unseen input could bring.
         Without that, eight right answers out of eight would read as certainty.
+
+        Args:
+            weight: How many inputs that unseen result would stand for, in shape (...).
         """
         value, resamples = draws[..., 0], draws[..., 1:]
+        at_worst, at_best = (np.multiply.outer(weight, shares) for shares in self._unseen)
+        at_worst, at_best = np.array([at_worst, at_best]) / np.maximum(at_worst + at_best, 1)
         widened = (
-            resamples * (1 - self._at_worst - self._at_best)
-            + np.multiply.outer(worst, self._at_worst)
-            + np.multiply.outer(best, self._at_best)
+            resamples * (1 - at_worst - at_best)
+            + np.expand_dims(worst, -1) * at_worst
+            + np.expand_dims(best, -1) * at_best
         )
         low, high = np.quantile(widened, [0.025, 0.975], axis=-1)
         return np.array([value, np.minimum(low, value), np.maximum(high, value)])
@@ -72,4 +83,4 @@ class Bootstrap:
 
     def score_difference(self, draws: Floats) -> Interval:
         """Return the interval of a difference between two scores."""
-        return self.interval(draws, worst=-1, best=1)
+        return Interval(*self.bounds(draws, -1, 1, self._usual_weight).tolist())

@@ -49,7 +49,7 @@ class Candidate:
         self.folds: list[int] = np.unique(fold_of_input).tolist()
         self._fold_of_input = fold_of_input
         text, self._features = self.learner.read_inputs(experiment)
-        # Without the rows of incomplete inputs, as the verdict tries the router on those.
+        # Without the notes and the rows of inputs that were left out, like every fold.
         complete = experiment.take(np.arange(len(experiment)))
         self.learner.check_for_leaks(complete, self.training_rows([0]), self._rows_of(0))
         self.predictor = self.learner.learn(self._features, complete)

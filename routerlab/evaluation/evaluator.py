@@ -4,11 +4,15 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from routerlab.arrays import Floats, Indices
 from routerlab.evaluation.bootstrap import DRAWS, Bootstrap
 from routerlab.evaluation.lift import Outcomes, RandomMix, lift
 from routerlab.experiment import Experiment
+from routerlab.experiment.grid import credited_results
+from routerlab.experiment.holes.correcting import predict_scores
+from routerlab.experiment.holes.pattern import ratio
 
 LIGHT_WEIGHTS = (0, 0.001, 0.002, 0.004, 0.007)
 FIRST_FINE_WEIGHT = 0.01
@@ -23,8 +27,10 @@ class Evaluator:
 
     Attributes:
         results: What each model is credited with on each input, in shape (inputs, models).
+            With holes these are pseudo-outcomes: good to average, and not to show one by one.
         top_score: The highest score that an input can get.
-        is_unknown: In that shape, where a result could be anything, such as a failed call's.
+        is_unknown: In that shape, where a result could be anything: a call or its grader failed,
+            or the model was practically never asked on such inputs.
         fixed: Each model's mean score and cost when it takes every input.
         mix: The best random mix of those.
         best_model: The index of the one that scores highest.
@@ -35,21 +41,23 @@ class Evaluator:
         # Against a logged reply, worse is 0, a tie 1 and better 2. A difference from the logged
         # model is then the share of better replies less the share of worse ones.
         self.top_score = 2.0 if experiment.judged_against else 1.0
-        self.results = Outcomes(self.top_score * experiment.score, experiment.cost)
-        self.is_unknown = np.zeros(experiment.score.shape, bool)
-        self.fixed = Outcomes(self.results.score.mean(axis=0), self.results.cost.mean(axis=0))
+        score, cost = credited_results(experiment)
+        self.results = Outcomes(self.top_score * score, cost)
+        self.is_unknown = experiment.holes.unknown if experiment.holes else ~experiment.measured
+        self.fixed = self._in_range(Outcomes(*(each.mean(axis=0) for each in self.results)))
         self.mix = RandomMix.of(self.fixed)
         self.best_model = int(self.fixed.score.argmax())
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
         """The resamples that all intervals on this experiment share."""
-        return Bootstrap(self.experiment.groups)
+        is_in_mix = np.isin(self.fixed.score, self.mix.score)
+        return Bootstrap(self.experiment.groups, float(self._result_weights[is_in_mix].mean()))
 
     @cached_property
     def fixed_draws(self) -> Outcomes:
         """`fixed` in each draw, in shape (models, draws)."""
-        return self.draws(Outcomes(self.results.score.T, self.results.cost.T))
+        return self._in_range(self.draws(Outcomes(self.results.score.T, self.results.cost.T)))
 
     @cached_property
     def mix_draws(self) -> list[RandomMix]:
@@ -61,13 +69,13 @@ class Evaluator:
 
         All figures are averages of these, so nothing else needs to know how an outcome comes about.
         """
-        cells = choices + len(self.experiment.models) * np.arange(len(self.experiment))
+        cells = self._cells(choices)
         return Outcomes(self.results.score.take(cells), self.results.cost.take(cells))
 
     def means(self, choices: Indices) -> Outcomes:
         """Return the mean score and cost over the inputs, in shape (...)."""
         score, cost = self.outcomes(choices)
-        return Outcomes(score.mean(axis=-1), cost.mean(axis=-1))
+        return self._in_range(Outcomes(score.mean(axis=-1), cost.mean(axis=-1)))
 
     def draws(self, outcomes: Outcomes) -> Outcomes:
         """Return the means of these outcomes in each draw, in shape (..., draws)."""
@@ -75,24 +83,85 @@ class Evaluator:
 
     def lift_draws(self, choices: Indices, point_cost: float, max_budget: float = np.inf) -> Floats:
         """Return the `lift` in each draw of a curve whose choices have shape (weights, inputs)."""
-        curve = self.draws(self.outcomes(choices))
+        curve = self._choice_draws(choices)
         mixes = enumerate(self.mix_draws)
         return np.array([lift(curve.draw(i), mix, point_cost, max_budget) for i, mix in mixes])
 
     def bounds(self, choices: Indices) -> Outcomes:
-        """Return the mean score and cost, each as value, low and high on a first axis."""
-        outcomes = self.outcomes(choices)
-        draws = self.draws(outcomes)
-        lowest_cost, highest_cost = cost_extremes(outcomes.cost)
-        return Outcomes(
-            self.bootstrap.bounds(draws.score, 0, self.top_score),
-            self.bootstrap.bounds(draws.cost, lowest_cost.clip(0), highest_cost),
-        )
+        """Return the mean score and cost, each as value, low and high on a first axis.
+
+        The score's low end takes every unknown result to be the worst, and its high end the best.
+        """
+        draws, weight = self._choice_draws(choices), self._unseen_weight(choices)
+        cells = self._cells(choices)
+        score = self.bootstrap.bounds(draws.score, 0, self.top_score, weight)
+        if self.is_unknown.any():
+            at_worst, at_best = (
+                self.bootstrap.means(self.scores_if(assumed).take(cells)).clip(0, self.top_score)
+                for assumed in (0.0, self.top_score)
+            )
+            lowest = self.bootstrap.bounds(at_worst, 0, self.top_score, weight)[1]
+            highest = self.bootstrap.bounds(at_best, 0, self.top_score, weight)[2]
+            score[1:] = np.minimum(score[1], lowest), np.maximum(score[2], highest)
+        lowest_cost, highest_cost = cost_extremes(self.experiment.cost.take(cells))
+        cost = self.bootstrap.bounds(draws.cost, lowest_cost.clip(0), highest_cost, weight)
+        return Outcomes(score, cost)
 
     def score_against(self, choices: Indices, model: int) -> Floats:
-        """Return the mean score less one model's, as value, low and high on a first axis."""
-        draws = self.bootstrap.means(self.outcomes(choices).score) - self.fixed_draws.score[model]
-        return self.bootstrap.bounds(draws, worst=-1, best=1)
+        """Return the mean score less one model's, as value, low and high on a first axis.
+
+        Unknown results are taken to be like the others. `scores_if` gives their worst cases.
+        """
+        scores = self.bootstrap.means(self.outcomes(choices).score - self.results.score[:, model])
+        weight = self._unseen_weight(choices, against=model)
+        return self.bootstrap.bounds(scores.clip(-self.top_score, self.top_score), -1, 1, weight)
+
+    def scores_if(self, assumed: ArrayLike) -> Floats:
+        """Return what `results.score` would be if each unknown result had this score.
+
+        A lost result weighs as much as a measured one: in an A/B test it stands for two inputs.
+
+        Args:
+            assumed: From 0 to `top_score`: one number, or one for each model.
+        """
+        if not (holes := self.experiment.holes):
+            return self.results.score
+        scores = np.where(holes.lost, assumed, self.top_score * self.experiment.score)
+        corrected = holes.with_lost_measured().correct(self._predicted_scores, scores)
+        return np.where(holes.never_asked, assumed, corrected)
+
+    @cached_property
+    def _predicted_scores(self) -> Floats:
+        score, holes = self.experiment.score, self.experiment.holes
+        return self.top_score * (predict_scores(score, holes) if holes else score)
+
+    @cached_property
+    def _result_weights(self) -> Floats:
+        """For each model, how many inputs one of its results stands for, by Kish's formula."""
+        if not (holes := self.experiment.holes):
+            return np.ones(len(self.experiment.models))
+        return ratio((holes.weights**2).sum(axis=0), holes.weights.sum(axis=0)).clip(1)
+
+    def _unseen_weight(self, choices: Indices, against: int | None = None) -> Floats:
+        """Return the most inputs that one result could stand for in a figure, in shape (...)."""
+        weight = np.ones(choices.shape[:-1])
+        for model in np.flatnonzero(self._result_weights > 1):
+            # A model counts on the inputs that it gets or, as the baseline, on all the others.
+            counts_here = choices != model if model == against else choices == model
+            own = np.minimum(self._result_weights[model], counts_here.sum(axis=-1))
+            weight = np.maximum(weight, own)
+        return weight
+
+    def _cells(self, choices: Indices) -> Indices:
+        """Return each choice's position in a flattened array of inputs by models."""
+        return choices + len(self.experiment.models) * np.arange(len(self.experiment))
+
+    def _choice_draws(self, choices: Indices) -> Outcomes:
+        return self._in_range(self.draws(self.outcomes(choices)))
+
+    def _in_range(self, means: Outcomes) -> Outcomes:
+        """Return the means cut to what is possible, which those of pseudo-outcomes can exceed."""
+        return Outcomes(means.score.clip(0, self.top_score), means.cost.clip(0))
 
 
 def cost_extremes(cost: Floats) -> Floats:

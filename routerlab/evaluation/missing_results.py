@@ -1,4 +1,4 @@
-"""How far the inputs that lack some model's result could move the figures."""
+"""How far the results that are unknown could move the figures."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,13 +8,11 @@ import numpy as np
 from routerlab.arrays import Floats
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.lift import Outcomes, RandomMix, lift
-from routerlab.routers.base import fitted_state
-from routerlab.routers.forecast import Forecast
-from routerlab.routers.policy import Estimates
+from routerlab.routers.policy import Estimates, Policy
 
 
 class ExtremeCase(NamedTuple):
-    """The figures under one assumption about the missing scores."""
+    """The figures under one assumption about the unknown scores."""
 
     lift: float
     model_scores: Floats
@@ -23,42 +21,28 @@ class ExtremeCase(NamedTuple):
 def extreme_cases(
     comparison: Comparison, max_budget: float, *, by_oracle: bool = False
 ) -> Iterator[ExtremeCase]:
-    """Yield the figures if every missing result had favoured one model, or hurt it, for each model.
+    """Yield the figures if every unknown result had favoured one model, or hurt it, for each model.
 
-    Missing results tend to be the hard inputs, so they are not assumed to be like the others.
-    They are routed by the fitted router or, to bound what it could have learned, `by_oracle`.
+    These are the results that could be anything, such as those of failed calls, which tend to be
+    the hard inputs. Holes that were left by design are not among them. Their inputs are routed as
+    in nested validation or, to bound what a router could have learned, `by_oracle`.
     """
     experiment, evaluator = comparison.experiment, comparison.evaluator
-    if not experiment.left_out:
+    if not experiment.holes or not evaluator.is_unknown.any():
         return
-    rows = experiment.rows
-    score, cost = (
-        rows.pivot(index="id", columns="model", values=column).reindex(columns=experiment.models)
-        for column in Outcomes._fields
-    )
-    # An input that no model answered says nothing about which is better.
-    is_incomplete = (score.isna() | cost.isna()).any(axis="columns")
-    is_partial = (is_incomplete & score.notna().any(axis="columns")).to_numpy()
-    if not is_partial.any():
-        return
-    texts = rows.groupby("id")["input"].first().loc[score.index[is_partial]]
-    forecast = fitted_state(comparison.router(comparison.point)).forecast(texts)
-    costs = np.where(cost.isna(), evaluator.fixed.cost, cost)[is_partial]
-    partial_share = len(texts) / (len(texts) + len(experiment))
-
-    def pool(complete: Outcomes, partial: Outcomes) -> Outcomes:
-        pooled = (1 - partial_share) * np.array(complete) + partial_share * np.array(partial)
-        return Outcomes(*pooled)
-
+    if not experiment.holes.models_overlap:
+        yield ExtremeCase(0.0, evaluator.fixed.score)  # any lift would compare kinds of input
+    choices = comparison.nested.forecast.choose(comparison.weights)
+    inputs, has_unknown = np.arange(len(experiment)), evaluator.is_unknown.any(axis=1)
+    policy = Policy.learn(experiment)
     only_one_right = np.eye(len(experiment.models))
-    for assumed_scores in (*only_one_right, *(1 - only_one_right)):
-        scores = np.where(score.isna(), assumed_scores, score)[is_partial]
-        fixed = pool(evaluator.fixed, Outcomes(scores.mean(axis=0), costs.mean(axis=0)))
+    for assumed in (*only_one_right, *(1 - only_one_right)):
         if by_oracle:
-            forecast = Forecast(policy=forecast.policy, estimates=Estimates(scores, costs))
-        choices = np.array([forecast.choose(weight) for weight in comparison.weights])
-        cells = np.arange(len(texts)), choices
-        routed = Outcomes(scores[cells].mean(axis=1), costs[cells].mean(axis=1))
-        curve = pool(comparison.nested_curve, routed)
-        pooled_lift = lift(curve, RandomMix.of(fixed), comparison.point_cost, max_budget)
-        yield ExtremeCase(pooled_lift, fixed.score)
+            truth = np.where(evaluator.is_unknown, assumed, experiment.score)
+            known = Estimates(truth[has_unknown], experiment.cost[has_unknown])
+            choices[:, has_unknown] = [policy.choose(known, each) for each in comparison.weights]
+        scores = evaluator.scores_if(evaluator.top_score * assumed)
+        fixed = Outcomes(scores.mean(axis=0), evaluator.fixed.cost)
+        curve = Outcomes(scores[inputs, choices].mean(axis=1), evaluator.means(choices).cost)
+        case_lift = lift(curve, RandomMix.of(fixed), comparison.point_cost, max_budget)
+        yield ExtremeCase(case_lift, fixed.score)

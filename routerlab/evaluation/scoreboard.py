@@ -34,7 +34,8 @@ def scoreboard(router: Router, trained_on: Experiment, other: Experiment) -> pd.
     for name, bounds in Evaluator(new).bounds(choices)._asdict().items():
         table[[name, f"{name}_low", f"{name}_high"]] = bounds.T
     if "latency" in new.rows:
-        latency = new.to_frame()["latency"].to_numpy().reshape(new.score.shape)
+        by_model = new.rows.pivot(index="id", columns="model", values="latency")
+        latency = by_model.reindex(index=new.ids, columns=new.models).to_numpy()
         table["latency"] = pd.DataFrame(latency[np.arange(len(new)), choices]).mean(axis=1)
     table["share"] = [1.0, *np.bincount(routed, minlength=len(new.models)) / len(new)]
     return table

@@ -35,4 +35,5 @@ def build_experiment(
     endpoints = with_prices(model_ids(rows), model_prices)
     rows, repeat_notes = average_repeats(rows)
     experiment = make_grid(rows, notes + failure_notes + grader_notes + repeat_notes)
-    return replace(experiment, endpoints=endpoints)
+    kept = {model: endpoint for model, endpoint in endpoints.items() if model in experiment.models}
+    return replace(experiment, endpoints=kept)

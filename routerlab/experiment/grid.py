@@ -1,20 +1,25 @@
-"""An experiment: what every model scored and cost on every input."""
+"""An experiment: what each model scored and cost on each input."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from routerlab.arrays import Flags, Floats
+from routerlab.experiment.holes.asking import find_holes
+from routerlab.experiment.holes.correcting import predict_costs, predict_scores
+from routerlab.experiment.holes.filling import fill_costs, fill_scores
+from routerlab.experiment.holes.pattern import Holes
 from routerlab.experiment.links import connected, labels_of, links_within
 from routerlab.experiment.rows.checks import MIN_INPUTS
-from routerlab.experiment.rows.column_names import JUDGED_AGAINST, ROUTER_PREFIX
+from routerlab.experiment.rows.column_names import BETTER, JUDGED_AGAINST, ROUTER_PREFIX, WORSE
 from routerlab.experiment.rows.costs import cost_notes, find_prices
 from routerlab.experiment.rows.endpoints import with_prices
-from routerlab.experiment.rows.missing import drop_incomplete_inputs
+from routerlab.experiment.rows.missing import keep_usable
 from routerlab.experiment.rows.repricing import reprice_rows
 from routerlab.providers.prices import Prices
 from routerlab.text import likeness
@@ -23,10 +28,13 @@ from routerlab.wire.values import Json
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
-    """What every model scored and cost on every input: a complete grid of inputs by models.
+    """What each model scored and cost on each input: a grid of inputs by models.
 
     Make one with `load_experiment` or `collect`. Models run from the cheapest to the priciest and
     inputs are sorted by text, so nothing that follows depends on the order of the source's rows.
+
+    Where a model has no result for an input, `score` and `cost` hold what that input's other
+    results suggest, so that a router can learn from whole arrays. `measured` says which are real.
 
     Attributes:
         models: The models' names.
@@ -36,7 +44,7 @@ class Experiment:
         cost: The cost of one call in USD, shaped (inputs, models).
         groups: A number for each input, shaped (inputs,). Equal numbers are held out together.
         missing: For each model that lacks some inputs, how many it lacks.
-        left_out: How many inputs were left out because some model lacks them.
+        left_out: How many inputs were left out because no model has a result for them.
         notes: Sentences about what loading did that the user should know.
         rows: Every result that was read, with those of the inputs that were left out.
 
@@ -68,9 +76,19 @@ class Experiment:
     # A number that near-duplicates share. Finding them takes an encoder, so it is None until a
     # router is fitted or compared, and until then `groups` joins only equal texts.
     near_duplicates: NDArray[np.intp] | None = None
+    holes: Holes | None = None  # None if every result was measured
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def measured(self) -> Flags:
+        """Which scores and costs are real results, shaped (inputs, models). The rest are filled.
+
+        >>> bool(rl.load_example().measured.all())
+        True
+        """
+        return self.holes.measured if self.holes else np.ones(self.score.shape, bool)
 
     @property
     def judged_against(self) -> str | None:
@@ -78,11 +96,12 @@ class Experiment:
         names = self.rows[JUDGED_AGAINST].dropna() if JUDGED_AGAINST in self.rows else ()
         return next((str(name) for name in names[:1] if name in self.models), None)
 
-    def take(self, inputs: NDArray[np.intp]) -> Self:
+    def take(self, inputs: NDArray[np.intp]) -> "Experiment":
         """Return the experiment on the inputs at these positions, with no trace of the others.
 
         A router is fitted on such a part and tested on the rest. So the part shares no memory with
-        the whole, and drops the notes and counts that describe the whole.
+        the whole, and drops the notes and counts that describe the whole. Its holes are filled
+        afresh, from its own results.
 
         Args:
             inputs: Positions from 0 to `len(experiment) - 1`, shaped (count,).
@@ -94,9 +113,10 @@ class Experiment:
         positions = np.arange(len(self))[inputs]  # a slice would give views of the whole arrays
         rows = _detached(self.rows[self.rows["id"].isin(self.ids[positions])])
         labels = self.near_duplicates
-        return replace(
+        ids = self.ids[positions]
+        part = replace(
             self,
-            ids=self.ids[positions],
+            ids=ids,
             texts=self.texts[positions],
             score=self.score[positions],
             cost=self.cost[positions],
@@ -107,7 +127,10 @@ class Experiment:
             notes=cost_notes(rows),
             rows=rows,
             source_notes=(),
+            requests={key: self.requests[key] for key in ids if key in self.requests},
+            holes=self.holes and self.holes.take(positions),
         )
+        return _filled(part)
 
     @property
     def group_count(self) -> int:
@@ -152,22 +175,26 @@ class Experiment:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a table with one row for each input and model, in the order of the grid.
+        """Return a table with one row for each result, in the order of the grid.
 
-        Inputs that were left out have no rows. `load_experiment` reads the table back.
+        Inputs that were left out have no rows. Filled values never appear: a hole has no row, or
+        one without a score. `load_experiment` reads the table back.
 
         >>> table = rl.load_example().to_frame()
         >>> len(table), list(table.columns[:5])
         (1800, ['id', 'input', 'model', 'score', 'cost'])
         """
         cells = pd.MultiIndex.from_product([self.ids, self.models], names=["id", "model"])
-        table = self.rows.set_index(["id", "model"]).reindex(cells).reset_index()
+        results = self.rows.set_index(["id", "model"])
+        table = results.reindex(cells[cells.isin(results.index)]).reset_index()
         return table[self.rows.columns].astype({"input": "str"})
 
     def summary(self) -> pd.DataFrame:
         """Return each model's mean score and mean cost per input, and how many inputs it lacks.
 
         There is one row for each model, and then one for each router that took part in `collect`.
+        The means are for all inputs, whichever of them a model was asked. Where a judge compared
+        replies with logged ones, `worse` and `better` are the shares of the replies judged so.
 
         >>> summary = rl.load_example().summary()
         >>> summary.index[0], list(summary.columns)
@@ -181,17 +208,48 @@ class Experiment:
             chosen = models.get_indexer(pd.Index(names))
             if (chosen >= 0).all():
                 choices.setdefault(router.removeprefix(ROUTER_PREFIX), chosen)
+        cells = inputs, np.array(list(choices.values()))
+        score, cost = credited_results(self)
         columns = {
-            "score": [self.score[inputs, chosen].mean() for chosen in choices.values()],
-            "cost": [self.cost[inputs, chosen].mean() for chosen in choices.values()],
+            "score": score[cells].mean(axis=1).clip(0, 1),
+            "cost": cost[cells].mean(axis=1).clip(0),
             "missing": [self.missing.get(name, 0) for name in choices],
         }
+        if self.judged_against:
+            judged = pd.DataFrame(self.score[cells]).where(self.measured[cells])
+            for name, verdict in (("worse", WORSE), ("better", BETTER)):
+                columns[name] = (judged.eq(verdict).sum(axis=1) / judged.count(axis=1)).to_numpy()
         return pd.DataFrame(columns, index=pd.Index(list(choices), name="model"))
 
     def __repr__(self) -> str:
         size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."
         table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
         return "\n".join([size, *self.notes, "", table])
+
+
+def credited_results(experiment: Experiment) -> tuple[Floats, Floats]:
+    """Return the scores and costs to average, each shaped (inputs, models).
+
+    Without holes these are the results. With holes they are doubly robust pseudo-outcomes: one
+    alone can lie out of range, but their mean is unbiased for any choice of models by the text.
+    """
+    score, cost, holes = experiment.score, experiment.cost, experiment.holes
+    if not holes:
+        return score, cost
+    return (
+        holes.correct(predict_scores(score, holes), score),
+        holes.correct(predict_costs(cost, holes, experiment.texts), cost),
+    )
+
+
+def _filled(experiment: Experiment) -> Experiment:
+    """Return the experiment with its holes filled from its measured results alone."""
+    if not (holes := experiment.holes):
+        return experiment
+    score = fill_scores(experiment.score, holes)
+    return replace(
+        experiment, score=score, cost=fill_costs(experiment.cost, holes, experiment.texts)
+    )
 
 
 def _detached(rows: pd.DataFrame) -> pd.DataFrame:
@@ -214,27 +272,43 @@ def make_grid(
     """Return the experiment of these rows, which hold at most one result per input and model."""
     inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
     cells = rows.pivot(index="id", columns="model", values=["score", "cost"]).loc[inputs.index]
-    kept = drop_incomplete_inputs(
+    kept = keep_usable(
         pd.DataFrame(cells["score"]), pd.DataFrame(cells["cost"]), min_inputs, source_notes
     )
     inputs = inputs.loc[kept.score.index]
+    texts, groups = inputs["input"].to_numpy(object), _number_groups(inputs)
+    holes, hole_notes = find_holes(rows, kept.score, texts, groups)
 
-    cheapest_first = kept.cost.mean().sort_values(kind="stable").index
-    notes = source_notes + cost_notes(rows) + kept.notes()
-    if not kept.cost.to_numpy().any():
+    notes = source_notes + cost_notes(rows) + kept.notes + hole_notes
+    if not kept.cost.any(axis=None):
         notes += ("Every model is free, so routing goes by score alone.",)
-    return Experiment(
-        models=tuple(cheapest_first),
+    experiment = Experiment(
+        models=tuple(kept.score.columns),
         ids=inputs.index.to_numpy(object),
-        texts=inputs["input"].to_numpy(object),
-        score=kept.score[cheapest_first].to_numpy(float),
-        cost=kept.cost[cheapest_first].to_numpy(float),
-        groups=_number_groups(inputs),
+        texts=texts,
+        score=kept.score.to_numpy(float),
+        cost=kept.cost.to_numpy(float),
+        groups=groups,
         missing=kept.missing,
         left_out=kept.left_out,
         notes=notes,
         rows=rows.astype({"input": "category"}),  # each text once, and not once per model
         source_notes=source_notes,
+        holes=holes,
+    )
+    return _cheapest_first(_filled(experiment))
+
+
+def _cheapest_first(experiment: Experiment) -> Experiment:
+    """Return the experiment with its models in the order of their mean costs."""
+    _, cost = credited_results(experiment)
+    order = cost.mean(axis=0).argsort(kind="stable")
+    return replace(
+        experiment,
+        models=tuple(experiment.models[column] for column in order),
+        score=experiment.score[:, order],
+        cost=experiment.cost[:, order],
+        holes=experiment.holes and experiment.holes.take(np.s_[:, order]),
     )
 
 

@@ -42,11 +42,11 @@ def test_one_model_is_too_few():
 
 def test_too_few_inputs_says_what_each_model_lacks():
     frame = two_topics(10)
-    frame.loc[[0, 2], "score"] = np.nan
+    frame.loc[[0, 2, 4], "score"] = np.nan
     frame.loc[5, "cost"] = np.nan
     message = refusal(frame)
     assert "the results hold 7" in message
-    assert "'small' has no score for 2 of the 10" in message
+    assert "'small' has no score for 3 of the 10" in message
     assert "'large' has no cost for 1 of the 10" in message
 
 
@@ -55,10 +55,12 @@ def test_a_missing_value_is_not_zero(column):
     frame = two_topics(10).drop(3)
     frame.loc[0, column] = np.nan
     loaded = rl.load_experiment(frame)
-    assert (len(loaded), loaded.left_out, loaded.missing) == (8, 2, {"small": 1, "large": 1})
-    assert "Left out 2 of 10 inputs" in repr(loaded)
-    assert set(loaded.to_frame()["id"]) == {f"q{i}" for i in range(2, 10)}
-    assert len(loaded.rows) == 19
+    assert (len(loaded), loaded.left_out, loaded.missing) == (10, 0, {"small": 1, "large": 1})
+    assert "Of the 10 inputs, large lacks 1, small lacks 1." in repr(loaded)
+    assert {*loaded.ids[~loaded.measured.all(axis=1)]} == {"q0", "q1"}
+    assert loaded.summary().loc["large"].tolist() == pytest.approx([1, 0.01, 1])
+    table = loaded.to_frame()
+    assert (len(table), table[column].count(), len(loaded.rows)) == (19, 18, 19)
 
 
 @settings(max_examples=15)

@@ -204,7 +204,7 @@ def test_a_promptfoo_grader_that_is_not_marked_as_failed(reason, missing, tmp_pa
                 check["reason"] = reason
 
     folder = edited(tmp_path, "promptfoo-grader-error", "output.json", edit)
-    assert rl.load_experiment(folder).left_out == missing
+    assert rl.load_experiment(folder).missing.get("large", 0) == missing
 
 
 def test_promptfoos_format_version_2():

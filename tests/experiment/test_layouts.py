@@ -89,8 +89,10 @@ def test_llmrouters_layout_with_a_failed_call_and_a_key():
 
 def test_models_chooses_among_the_models():
     frame = pd.concat([LONG, LONG.head(1).assign(model="new")])
-    assert "models=[...]" in refusal(frame)
-    assert_same(rl.load_experiment(frame, models=["small", "large"]), EXPECTED)
+    assert "Left out new: a model needs 8 results, and it has 1." in rl.load_experiment(frame).notes
+    chosen = rl.load_experiment(frame, models=["small", "large"])
+    assert_same(chosen, EXPECTED)
+    assert not chosen.notes
     assert "'tiny'" in refusal(frame, models=["small", "tiny"])
 
 

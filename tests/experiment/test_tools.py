@@ -23,8 +23,8 @@ def check_promptfoo(folder):
     assert "no cost for 'small'" in refusal(fresh, variant=2)
 
     loaded = rl.load_experiment(fresh, variant=2, prices={"small": (1, 2)})
-    assert list(loaded.texts) == ANSWERED
-    assert scores(loaded) == {"small": 5 / 9, "openai:chat:gpt-4o": 1}
+    assert list(loaded.texts[loaded.measured.all(axis=1)]) == ANSWERED
+    assert scores(loaded) == pytest.approx({"small": 5 / 9, "openai:chat:gpt-4o": 1})
     assert costs(loaded) == pytest.approx({"small": 30e-6, "openai:chat:gpt-4o": 100e-6})
     assert "Costs are estimated at given prices for small." in loaded.notes
 
@@ -39,8 +39,8 @@ def check_promptfoo(folder):
 def check_inspect(folder):
     assert "'scores.match', 'scores.model_graded_qa' could be the score" in refusal(folder)
     loaded = rl.load_experiment(folder, **INSPECT)
-    assert list(loaded.texts) == ANSWERED
-    assert scores(loaded) == {SMALL: 5 / 9, LARGE: 1}
+    assert list(loaded.texts[loaded.measured.all(axis=1)]) == ANSWERED
+    assert scores(loaded) == pytest.approx({SMALL: 5 / 9, LARGE: 1})
     # Each model also graded itself, which is no part of what it costs to answer.
     assert costs(loaded) == pytest.approx({SMALL: 30e-6, LARGE: 300e-6})
     graded = rl.load_experiment(folder, **INSPECT | {"columns": {"score": "model_graded_qa"}})
@@ -103,7 +103,7 @@ def test_a_promptfoo_test_without_assertions_has_no_score(tmp_path):
             result.update(testCase={}, gradingResult={"pass": True}, score=1, failureReason=0)
 
     loaded = rl.load_experiment(edited_promptfoo(tmp_path, edit), variant=1, prices={"small": 0})
-    assert loaded.left_out == 2
+    assert loaded.left_out == 1
     assert "no assertions" in loaded.notes[0]
 
 
@@ -122,7 +122,7 @@ def test_inspect_epochs_attachments_and_cached_tokens(tmp_path):
     log["samples"].append(second | {"epoch": 2, "scores": {"match": {"value": "I"}}})
     path.write_text(json.dumps(log))
     loaded = rl.load_experiment(tmp_path, **INSPECT)
-    assert scores(loaded)[LARGE] == 8.5 / 9
+    assert scores(loaded)[LARGE] == 9.5 / 10
     assert costs(loaded)[LARGE] == pytest.approx(400e-6)
 
 

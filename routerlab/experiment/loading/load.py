@@ -38,7 +38,8 @@ def load_experiment(
     """Load what each model scored and cost on each input.
 
     The plainest source has one row per input and model, with the columns `input`, `model`, `score`
-    and `cost`. Any other column is kept. Inputs that some model lacks are left out, and counted.
+    and `cost`. Any other column is kept. A model need not have a result for every input, and a
+    `propensity` column may give the chance that it was picked for that one.
 
     Args:
         source: A DataFrame; a CSV, Excel, JSON, JSON Lines or Parquet file; the output of

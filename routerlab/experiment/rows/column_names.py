@@ -6,7 +6,8 @@ TOKEN_KINDS = ("input", "output", "total", "cache_read", "cache_write", "cache_w
 TOKEN_COLUMNS = [f"{kind}_tokens" for kind in TOKEN_KINDS]
 # The last two are read from a source, and then counted in the output and in the cache's writes.
 COUNT_COLUMNS = [*TOKEN_COLUMNS, "reasoning_tokens", "cache_write_5m_tokens"]
-NUMBER_COLUMNS = ["score", "cost", *TOKEN_COLUMNS, "latency"]
+PROPENSITY = "propensity"  # the chance that this model was picked for this input
+NUMBER_COLUMNS = ["score", "cost", *TOKEN_COLUMNS, "latency", PROPENSITY]
 
 CURRENCY = "cost_currency"  # present only if it is not USD
 ESTIMATED_INPUT = "estimated_input_tokens"  # of a request that is more than the user's words

@@ -1,4 +1,4 @@
-"""Leaving out the inputs for which some model has no score or no cost."""
+"""Leaving out the models that have too few results, and the inputs that have none."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,58 +9,67 @@ from routerlab.errors import RouterlabError
 from routerlab.experiment.rows.checks import MIN_MODELS
 
 
-class CompleteInputs(NamedTuple):
-    """The results of the inputs that every model has, and counts of the other inputs."""
+class UsableResults(NamedTuple):
+    """The results that a grid keeps, and counts of what it lacks."""
 
-    score: pd.DataFrame  # inputs x models
-    cost: pd.DataFrame  # inputs x models
+    score: pd.DataFrame  # inputs x models, with NaN where the score or the cost is missing
+    cost: pd.DataFrame  # likewise
     missing: Mapping[str, int]  # for each model that lacks some inputs, how many
     left_out: int
-
-    def notes(self) -> tuple[str, ...]:
-        """Return a sentence about the inputs that were left out, if there are any."""
-        if not self.left_out:
-            return ()
-        share = f"{self.left_out:,} of {len(self.score) + self.left_out:,}"
-        counts = ", ".join(f"{model} lacks {count:,}" for model, count in self.missing.items())
-        return (f"Left out {share} inputs for want of a score or a cost: {counts}.",)
+    notes: tuple[str, ...]
 
 
-def drop_incomplete_inputs(
-    score: pd.DataFrame, cost: pd.DataFrame, min_inputs: int, notes: tuple[str, ...]
-) -> CompleteInputs:
-    """Keep the inputs that have a score and a cost for every model, and raise if too few do.
+def keep_usable(
+    score: pd.DataFrame, cost: pd.DataFrame, min_results: int, notes: tuple[str, ...]
+) -> UsableResults:
+    """Keep the models with enough results and the inputs with any, and raise if too few remain.
 
-    `score` and `cost` are inputs x models, with NaN where a result is missing. `notes` go into the
-    error, because they often say why results are missing.
+    A result needs both a score and a cost. `score` and `cost` are inputs x models, with NaN where
+    one is missing. `notes` go into the error, because they often say why results are missing.
     """
-    is_missing = score.isna() | cost.isna()
-    is_complete = ~is_missing.any(axis="columns")
-    _check_enough_left(score, cost, int(is_complete.sum()), min_inputs, notes)
-    missing = {str(model): int(count) for model, count in is_missing.sum().items() if count}
-    left_out = int((~is_complete).sum())
-    return CompleteInputs(score[is_complete], cost[is_complete], missing, left_out)
+    has_result = score.notna() & cost.notna()
+    counts = has_result.sum()
+    models = counts.index[counts >= min_results]
+    if len(models) < MIN_MODELS:
+        raise _too_few_results(score, cost, counts, min_results, notes)
+    own_notes = [
+        f"Left out {model}: a model needs {min_results} results, and it has {count}."
+        for model, count in counts.drop(models).items()
+    ]
+    has_result = has_result[models]
+    missing = {str(model): int(count) for model, count in (~has_result).sum().items() if count}
+    usable = has_result[has_result.any(axis="columns")]
+    if left_out := len(score) - len(usable):
+        own_notes.append(
+            f"Left out {left_out:,} of {len(score):,} inputs, for which no model has both a score "
+            "and a cost."
+        )
+    score, cost = (table.loc[usable.index, models].where(usable) for table in (score, cost))
+    return UsableResults(score, cost, missing, left_out, tuple(own_notes))
 
 
-def _check_enough_left(
-    score: pd.DataFrame, cost: pd.DataFrame, complete: int, min_inputs: int, notes: tuple[str, ...]
-) -> None:
-    """Raise if there are too few models, or too few `complete` inputs."""
+def _too_few_results(
+    score: pd.DataFrame,
+    cost: pd.DataFrame,
+    counts: "pd.Series[int]",
+    min_results: int,
+    notes: tuple[str, ...],
+) -> RouterlabError:
+    """Return the error for results in which fewer than two models have enough."""
     if len(score.columns) < MIN_MODELS:
-        raise RouterlabError(
+        return RouterlabError(
             f"Routing needs at least {MIN_MODELS} models, and the results hold only "
             f"{score.columns[0]!r}. Add another model's results on the same inputs."
         )
-    if complete >= min_inputs:
-        return
     gaps = [
         f" {model!r} has no {what} for {count:,} of the {len(score):,} inputs."
         for what, absent in (("score", score.isna()), ("cost", cost.isna() & score.notna()))
         for model, count in absent.sum().items()
         if count
     ]
-    remedy = "Fill these in, or choose models with models=[...]." if gaps else "Add inputs."
-    raise RouterlabError(
-        f"Routing needs at least {min_inputs} inputs with a score and a cost for every model, and "
-        f"the results hold {complete}.{''.join(gaps)} {' '.join([*notes, remedy])}"
+    remedy = "Fill these in." if gaps else "Add inputs."
+    return RouterlabError(
+        f"Routing needs at least {min_results} inputs with a score and a cost for each of "
+        f"{MIN_MODELS} models, and the results hold {counts.nlargest(MIN_MODELS).min()}."
+        f"{''.join(gaps)} {' '.join([*notes, remedy])}"
     )

@@ -2,17 +2,21 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.parsing.request_digests import CONTEXT_DIGEST, DIGEST_COLUMNS
 from routerlab.experiment.loading.tables.columns import Columns
+from routerlab.experiment.near_duplicates.words import count_words, read_wording
 from routerlab.experiment.rows.checks import MIN_INPUTS
-from routerlab.experiment.rows.column_names import MAIN_COLUMNS
+from routerlab.experiment.rows.column_names import MAIN_COLUMNS, PROPENSITY
 from routerlab.experiment.rows.quoting import quoted
 from routerlab.wire.request import text_digest
 
 SETUP_DIGESTS = ("system_digest", "tools_digest", "files_digest")
+TEXTS_COMPARED = 100
+PAIRED_SHARE = 0.8  # between the half that a random split gives, and all
 
 
 def match_inputs(rows: pd.DataFrame, columns: Columns, input_column: str) -> pd.DataFrame:
@@ -56,18 +60,38 @@ def _check_shared(rows: pd.DataFrame, has_ids: bool, input_column: str) -> None:
     shared, second_most = _count_shared(texts, rows["model"]), 0
     if len(counts := texts.groupby(rows["model"]).nunique().nlargest(2)) == 2:
         second_most = counts.iloc[1]
-    if shared < second_most / 2 and (_ids_hold_several(rows) if has_ids else shared < MIN_INPUTS):
+    if shared >= second_most / 2:
+        return
+    # The models of an A/B test share no text either, but their texts do not come in pairs.
+    may_be_paired = not has_ids and shared < MIN_INPUTS and PROPENSITY not in rows
+    if (has_ids and _ids_hold_several(rows)) or (
+        may_be_paired and _come_in_pairs(rows, *counts.index)
+    ):
         raise RouterlabError(
             f"{'Hardly any' if shared else 'No'} text is shared between the models, so "
             f"{input_column!r} is probably not the input. It may be a judge's prompt, which quotes "
             "each reply. Name the column with the user's words, as in columns={'input': 'its "
-            "name'}, or add one. If it is the input, run the models on the same inputs."
+            "name'}, or add one. If it is the input, run the models on the same inputs, or for an "
+            "A/B test add a `propensity` column."
         )
 
 
 def _ids_hold_several(rows: pd.DataFrame) -> bool:
     """Tell whether most ids have more than one text."""
     return bool((rows.groupby("id")["input"].nunique() > 1).mean() > 0.5)
+
+
+def _come_in_pairs(rows: pd.DataFrame, model: str, other: str) -> bool:
+    """Tell whether a model's texts are each more like one of another's than like any of its own."""
+    own, others = (rows["input"][rows["model"] == name].unique() for name in (model, other))
+    wordings = [read_wording(text, keep_stamps=True).words for text in (*own, *others)]
+    words = count_words(wordings)
+    rare_words = words.counts.sign().multiply(1 / words.usage).tocsr()
+    sample = np.random.default_rng(0).permutation(len(own))[:TEXTS_COMPARED]
+    likeness = (rare_words[sample] @ rare_words.T).toarray()
+    likeness[np.arange(len(sample)), sample] = 0
+    nearest_own, nearest_other = (part.max(axis=1) for part in np.hsplit(likeness, [len(own)]))
+    return bool((nearest_other > nearest_own).mean() > PAIRED_SHARE)
 
 
 def _check_requests(rows: pd.DataFrame, keys: "pd.Series[str]") -> None:

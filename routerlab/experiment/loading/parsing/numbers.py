@@ -9,7 +9,7 @@ import pandas as pd
 
 from routerlab.experiment.loading.tables.columns import normalise_name
 from routerlab.experiment.loading.tables.table import Table
-from routerlab.experiment.rows.column_names import COUNT_COLUMNS
+from routerlab.experiment.rows.column_names import COUNT_COLUMNS, PROPENSITY
 
 UNKNOWN_WORDS = (
     *("", "na", "n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "?"),
@@ -28,7 +28,8 @@ VERDICTS = {
     **dict.fromkeys(("wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), 1.0),
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), 0.0),
 }
-UNITS = {"score": {"%": 100}, "latency": {"ms": 1000, "s": 1}}  # what each unit divides a value by
+# What each unit divides a value by.
+UNITS = {"score": {"%": 100}, PROPENSITY: {"%": 100}, "latency": {"ms": 1000, "s": 1}}
 CURRENCIES = {"$": "USD", "us$": "USD", "€": "EUR", "£": "GBP"}
 CURRENCIES |= {code.lower(): code for code in CURRENCIES.values()}
 

@@ -34,6 +34,7 @@ from routerlab.experiment.rows.column_names import (
     COUNT_COLUMNS,
     CURRENCY,
     NUMBER_COLUMNS,
+    PROPENSITY,
     TOKEN_COLUMNS,
 )
 from routerlab.experiment.rows.quoting import listed
@@ -218,8 +219,15 @@ def _result_columns(
     results["cost"] = numbers[own["cost"]] if "cost" in own else pd.Series(np.nan, index)
     tokens = token_counts(pd.DataFrame({c: numbers[c] for c in counts}, index), counts)
     results |= {role: tokens[role] for role in tokens.columns}
-    if "latency" in own:
-        results["latency"] = numbers[own["latency"]]
+    results |= {role: numbers[own[role]] for role in ("latency", PROPENSITY) if role in own}
+    if PROPENSITY in own:
+        chance = results[PROPENSITY]
+        table.refuse_cells(
+            table.frame[own[PROPENSITY]],
+            (chance > 1) | ((chance == 0) & results["score"].notna()),
+            "A propensity is the chance that this model was picked for this input: above 0, and at "
+            "most 1. If this column is something else, give columns={'propensity': None}.",
+        )
     if "cost" in own and (name := find_currency(table.frame[own["cost"]])):
         results[CURRENCY] = pd.Series(name, index)
     if "reply" in own:

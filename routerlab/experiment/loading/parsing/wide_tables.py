@@ -10,7 +10,7 @@ from routerlab.experiment.loading.tables.columns import (
     normalise_name,
     role_of,
 )
-from routerlab.experiment.rows.column_names import COUNT_COLUMNS
+from routerlab.experiment.rows.column_names import COUNT_COLUMNS, PROPENSITY
 from routerlab.experiment.rows.quoting import listed
 
 PER_MODEL_ROLES = (
@@ -18,6 +18,7 @@ PER_MODEL_ROLES = (
     "cost",
     *COUNT_COLUMNS,
     "latency",
+    PROPENSITY,
     "reply",
     "error",
     "grader_error",

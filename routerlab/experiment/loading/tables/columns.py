@@ -37,6 +37,7 @@ USUAL_NAMES = {
     "reasoning_tokens": f"{_DETAILS}(reasoning|thinking|thoughts?)token(s|count)"
     "|outputtokendetailsreasoning",
     "latency": "(latency|duration|responsetime|executiontime)(ms|s|sec|seconds)?",
+    "propensity": "propensity(score)?",
     "reply": "reply|(model)?(response|output)|completion",
     "error": "error(s|message|msg)?|exception",
     "grader_error": "(judge|grader|grading|eval|evaluator|scorer|scoring)"

@@ -1,0 +1,1 @@
+"""Results with holes: why each is there, how to fill it, and how to measure in spite of it."""
