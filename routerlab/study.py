@@ -1,14 +1,15 @@
 """What a notebook user holds: routers compared on one experiment, and a working point."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
 from routerlab.errors import RouterlabError
+from routerlab.evaluation.advice.situation import DEFAULT_TOLERANCE, Situation, check_situation
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.insights import standings
 from routerlab.evaluation.router_difference import compare_routers
@@ -18,7 +19,8 @@ from routerlab.export.folder import Export, save_router
 from routerlab.export.footprint import measure_footprint
 from routerlab.export.router_files import kind_of
 from routerlab.export.routes import Endpoints
-from routerlab.lab.verdict import Verdict, WordedDifference
+from routerlab.lab.router_difference import WordedDifference
+from routerlab.lab.verdict import Verdict
 from routerlab.lab.working_point import WorkingPoint
 from routerlab.parallel import Executor, running_on
 from routerlab.routers.arguments import check_experiment
@@ -39,54 +41,65 @@ def compare(
     routers: Mapping[str, object] | None = None,
     *,
     current: str | None = None,
+    monthly_requests: float | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    protect: str | None = None,
+    max_latency: float | None = None,
+    max_models: int | None = None,
+    models: Sequence[str] | None = None,
     executor: Executor | None = None,
 ) -> "Study":
-    """Measure routers at every cost weight on inputs they have not seen, and pick a point.
+    """Measure models and routers on inputs they have not seen, and advise what to run.
 
     Args:
         experiment: The results, from `load_experiment` or `collect`.
         routers: Routers by name, your own included. They are not changed. The first is the
             default, and another is picked only where it is clearly better. Left out, they are
             "blend", "knn" (the neighbours' mean) and "vote".
-        current: The model that your programs ask for today. The endpoint then routes requests for
-            it and for "auto", and gives any other request the model that it names.
+        current: The model in use, against which savings and losses are counted. Left out, it is
+            the logged model, or else the best. An export routes the requests that ask for it.
+        monthly_requests: Your volume, for a saving in money a month. Traffic supplies it.
+        tolerance: The loss of score that you accept: 0.02 is 2 points.
+        protect: A column, such as "task", each of whose values must stay within the tolerance.
+        max_latency: The most seconds that 95% of the replies may take.
+        max_models: How many models you are willing to keep.
+        models: Which models you are willing to keep, if not any.
         executor: A Dask client or any `concurrent.futures` executor, on which to run embedding,
             kev's passes and the folds.
 
-    >>> study = rl.compare(rl.load_example())
-    >>> study.verdict.routing_helps
-    True
+    >>> study = rl.compare(rl.load_example(), current="SmolLM2-1.7B", monthly_requests=1e8)
+    >>> study.verdict.action, study.verdict.monthly_saving.low > 0
+    ('route', True)
     """
     check_experiment(experiment)
-    if current is not None:
-        if current not in experiment.models:
-            raise RouterlabError(f"current is {current!r}. Name one of {list(experiment.models)}.")
-        experiment = replace(experiment, current=current)
+    limits = (tolerance, protect, max_latency, max_models, cast(Any, models))
+    situation = check_situation(Situation(current, monthly_requests, *limits), experiment)
     if routers is None:
         routers = {"blend": BlendRouter(), "knn": KNNRouter(), "vote": KNNRouter(rule="vote")}
     if not isinstance(routers, Mapping) or not routers:
         raise RouterlabError('Give routers by name, as in routers={"knn": rl.KNNRouter()}.')
     with running_on(executor):
-        return Study(Comparison(experiment, {str(n): as_router(r) for n, r in routers.items()}))
+        comparison = Comparison(experiment, {str(n): as_router(r) for n, r in routers.items()})
+    return Study(WorkingPoint(comparison, situation))
 
 
 class Study:
     """The result of `compare`. In a notebook it displays as a verdict and a chart.
 
-    It holds a working point: a router, its K if it has one, and a cost weight. That starts at the
+    It holds a working point: one model, or a router with its K and cost weight. That starts at the
     recommended point. The examples of its methods use this study:
 
     >>> study = rl.compare(rl.load_example())
     >>> print(study.verdict.advice)
-    Route.
+    Route: send ...
 
     Attributes:
         experiment: The experiment that the routers were measured on.
     """
 
-    def __init__(self, comparison: Comparison) -> None:
-        self.experiment = comparison.experiment
-        self._comparison, self._working = comparison, WorkingPoint(comparison)
+    def __init__(self, working: WorkingPoint) -> None:
+        self.experiment = working.comparison.experiment
+        self._comparison, self._working = working.comparison, working
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -95,7 +108,7 @@ class Study:
 
     @property
     def verdict(self) -> Verdict:
-        """Whether to route: `.routing_helps`, or in plain words as a string."""
+        """What to run: `.action`, `.model` and `.monthly_saving`, or plain words as a string."""
         return self._working.verdict
 
     @property
@@ -111,6 +124,7 @@ class Study:
         *,
         budget: float | None = None,
         score: float | None = None,
+        model: str | None = None,
     ) -> Router:
         """Return the fitted router at the working point, or at the point given, without refitting.
 
@@ -120,11 +134,12 @@ class Study:
             cost_weight: The score to give up for the priciest model's mean cost.
             budget: In place of a weight: the best score within this cost per input.
             score: In place of a weight: the cheapest point that keeps this score, from 0 to 1.
+            model: In place of all these: the one model that gets every request.
 
         >>> study.router("vote", k=5, cost_weight=0.3)
         KNNRouter(k=5, cost_weight=0.3, rule='vote', encoder='minilm-int8')
         """
-        return self._comparison.router(self._working.find(name, k, cost_weight, budget, score))
+        return self._working.router(self._working.find(name, k, cost_weight, budget, score, model))
 
     def choose(
         self,
@@ -134,13 +149,14 @@ class Study:
         *,
         budget: float | None = None,
         score: float | None = None,
+        model: str | None = None,
     ) -> "Study":
         """Move the working point, and return this study. The arguments are those of `router`.
 
         >>> study.choose(cost_weight=0.3).router().cost_weight
         0.3
         """
-        self._working.move(self._working.find(name, k, cost_weight, budget, score))
+        self._working.move(self._working.find(name, k, cost_weight, budget, score, model))
         return self
 
     def versus(self, name: str, other: str) -> WordedDifference:
@@ -150,7 +166,8 @@ class Study:
         ['input', 'blend', 'blend score', 'knn', 'knn score']
         """
         point, other_setting = self._working.find(name), self._working.find(other).setting
-        return WordedDifference(**vars(compare_routers(self._comparison, point, other_setting)))
+        difference = compare_routers(self._comparison, point, other_setting)
+        return WordedDifference(**vars(difference), currency=self.experiment.currency)
 
     def footprint(self) -> pd.DataFrame:
         """Return each exportable router's median time for a decision, and the memory it needs.
@@ -227,7 +244,7 @@ class Study:
             with_encoder: Copy the encoder in, so that the folder serves with no network.
 
         >>> study.export("router", {"SmolLM2-135M": "http://localhost:8000/v1"})
-        Route. ...
+        Route: ...
         """
         return Exported(
             self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)

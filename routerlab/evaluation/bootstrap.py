@@ -21,6 +21,12 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def around(cls, value: float, standard_error: float) -> "Interval":
+        """Return the interval of a value whose error is normally distributed."""
+        reach = 1.96 * float(standard_error)
+        return cls(float(value), float(value) - reach, float(value) + reach)
+
     @property
     def half_width(self) -> float:
         return (self.high - self.low) / 2

@@ -1,4 +1,4 @@
-"""Every router measured on one experiment, and a working point chosen by nested validation."""
+"""Every router measured on one experiment, and the leading one chosen by nested validation."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from routerlab.arrays import Floats
+from routerlab.arrays import Floats, Indices
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.candidate import Candidate, RouterSetting
 from routerlab.evaluation.evaluator import Evaluator, weight_grid
-from routerlab.evaluation.figures import Figures, measure_figures
 from routerlab.evaluation.folds import HeldOutForecast, assign_folds
 from routerlab.evaluation.lift import Outcomes
 from routerlab.evaluation.nested import validate_nested
@@ -31,8 +30,8 @@ class Comparison:
         notes: What loading did, and how many near-duplicates there are.
         held_out: For each router and K, a forecast for every input that was made without it.
         weights: The cost weights of every curve, from 0 up.
-        point: The recommended point.
-        nested: How a recommendation made this way does on inputs that it has not seen.
+        leader: The leading router and K, at the cheapest weight that is within a point of its best.
+        nested: How a leader that is chosen this way does on inputs that it has not seen.
     """
 
     def __init__(self, experiment: Experiment, routers: Mapping[str, Router]) -> None:
@@ -51,15 +50,15 @@ class Comparison:
             by_folds = self.nested.by_router.get(name)
             self.held_out |= {RouterSetting(name): by_folds} if by_folds else candidate.left_out
         self.weights = self._drop_idle_weights(all_weights)
-        self.point = choose_point(self.evaluator, self.held_out, candidates[0], self.weights)
+        self.leader = choose_point(self.evaluator, self.held_out, candidates[0], self.weights)
 
     @cached_property
     def default_points(self) -> dict[str, Point]:
         """For each router, the point that would be chosen if it were the only one."""
         points = {}
         for name, candidate in self.candidates.items():
-            if name == self.point.setting.name:
-                points[name] = self.point
+            if name == self.leader.setting.name:
+                points[name] = self.leader
                 continue
             own = {setting: each for setting, each in self.held_out.items() if setting.name == name}
             points[name] = choose_point(self.evaluator, own, candidate, self.weights)
@@ -67,8 +66,9 @@ class Comparison:
 
     @cached_property
     def point_cost(self) -> float:
-        """What the recommended point costs per input. Lift is averaged at least that far."""
-        return float(self.evaluator.means(self.nested.choices).cost)
+        """What the leader's point costs per input. Lift is averaged at least that far."""
+        choices = self.nested.choose(split.point for split in self.nested.splits)
+        return float(self.evaluator.means(choices).cost)
 
     @cached_property
     def oracle(self) -> HeldOutForecast:
@@ -95,18 +95,29 @@ class Comparison:
     def router(self, point: Point) -> Router:
         """Return the fitted router at a point, with its rows of the curve."""
         name, k = point.setting
-        router = self.candidates[name].router.at(k=k, cost_weight=point.cost_weight)
+        router = self.candidates[name].router.at(
+            k=k, cost_weight=point.cost_weight, models=point.models
+        )
         rows = self.curve[self.curve["router"] == name].to_dict("list")
         columns = {str(column): values for column, values in rows.items()}
         return with_state(router, replace(fitted_state(router), curve=columns))
 
-    def figures(self, point: Point) -> Figures:
-        """Return a point's figures, which for the recommended one come from nested validation."""
-        setting, weights = point.setting, [point.cost_weight]
-        is_recommended = point == self.point
-        held_out = self.nested.choices if is_recommended else self.held_out[setting].choose(weights)
-        as_exported = self._as_exported(setting).choose(weights)
-        return measure_figures(self.evaluator, np.vstack([held_out, as_exported]))
+    def measurements(self, setting: RouterSetting) -> list[HeldOutForecast]:
+        """Return each way in which a curve was measured. Values come from the first.
+
+        Intervals span them all. For the leader that includes its having been chosen as the best.
+        """
+        forecasts = [self.held_out[setting], self._as_exported(setting)]
+        if setting == self.leader.setting:
+            forecasts.append(self.nested.forecast)
+        return list(dict.fromkeys(forecasts))
+
+    def choices(self, point: Point) -> Indices:
+        """Return each input's model at a point, in shape (measurements, inputs)."""
+        if point.only_model:
+            return np.full((1, len(self.experiment)), self.experiment.models.index(point.only_model))
+        forecasts = self.measurements(point.setting)
+        return np.vstack([each.among(point.models).choose([point.cost_weight]) for each in forecasts])
 
     def lift(self, forecast: HeldOutForecast, max_budget: float = np.inf) -> Interval:
         """Return a forecast's score above the random mix, averaged over budgets."""
@@ -135,7 +146,7 @@ class Comparison:
     def _curve_of(self, setting: RouterSetting) -> pd.DataFrame:
         has_curve = self.candidates[setting.name].learner.has_curve
         weights = self.weights if has_curve else self.weights[:1]
-        forecasts = dict.fromkeys([self.held_out[setting], self._as_exported(setting)])
+        forecasts = self.measurements(setting)
         bounds = [self.evaluator.bounds(forecast.choose(weights)) for forecast in forecasts]
         columns = {"router": setting.name, "k": setting.k, "cost_weight": weights}
         for name in Outcomes._fields:

@@ -1,18 +1,18 @@
 """What one working point scores and costs, beside the fixed models and their random mix."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from routerlab.arrays import Indices
+from routerlab.arrays import Floats, Indices
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.evaluator import Evaluator, cost_extremes
+from routerlab.evaluation.columns import Latency, chosen_cells, measure_latency, result_grid
 from routerlab.evaluation.lift import RandomMix
-
-MATCH_MARGIN = 0.02  # the loss in score that "matches" rules out
-WANTED_HALF_WIDTH = 0.03
+from routerlab.experiment import Experiment
+from routerlab.experiment.rows.column_names import TIED
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ class ModelDifference:
         """Whether the score is shown to differ from that model's."""
         return self.score.low > 0 or self.score.high < 0
 
-    @property
-    def matches(self) -> bool:
-        """Whether a loss of more than `MATCH_MARGIN` against that model is ruled out."""
-        return self.score.low >= -MATCH_MARGIN
+
+class Judged(NamedTuple):
+    """The shares of replies that are worse and better than the logged one. The rest are ties."""
+
+    worse: float
+    better: float
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,22 @@ class Figures:
 
     score: Interval
     cost: Interval
+    current: ModelDifference  # from the model in use
     best: ModelDifference
     cheapest: ModelDifference
     above_mix: Interval  # score above the best random mix of the same cost
     shares: dict[str, float]  # of the inputs, by model
-    more_inputs: int  # to bring the score's interval to WANTED_HALF_WIDTH either way
+    latency: Latency | None  # None if the results do not say
+    judged: Judged | None  # None unless a judge compared the replies with logged ones
 
 
-def measure_figures(evaluator: Evaluator, choices: Indices) -> Figures:
+def measure_figures(evaluator: Evaluator, choices: Indices, current: int) -> Figures:
     """Return the figures of one point.
 
     Args:
         choices: Several measurements of the point, in shape (measurements, inputs). The first gives
             the values, and each interval spans them all.
+        current: The index of the model in use.
     """
     experiment, bounds = evaluator.experiment, evaluator.bounds(choices)
     score = _span(Interval(*each) for each in bounds.score.T.tolist())
@@ -64,16 +69,21 @@ def measure_figures(evaluator: Evaluator, choices: Indices) -> Figures:
     return Figures(
         score=score,
         cost=cost,
+        current=compare_with_model(evaluator, choices, current),
         best=compare_with_model(evaluator, choices, evaluator.best_model),
         cheapest=compare_with_model(evaluator, choices, 0),
         above_mix=_span(map(evaluator.bootstrap.score_difference, draws.score - mix_score)),
         shares=dict(zip(experiment.models, shares.tolist(), strict=True)),
-        more_inputs=more_inputs_needed(len(experiment), score.half_width, WANTED_HALF_WIDTH),
+        latency=measure_latency(experiment, choices[0]),
+        judged=_judged(experiment, choices[0], evaluator.means(choices[0]).score),
     )
 
 
 def compare_with_model(evaluator: Evaluator, choices: Indices, model: int) -> ModelDifference:
     """Return how these choices, in shape (measurements, inputs), differ from one fixed model."""
+    if (choices == model).all():
+        none = Interval(0.0, 0.0, 0.0)
+        return ModelDifference(evaluator.experiment.models[model], none, none, none)
     bootstrap, outcomes = evaluator.bootstrap, evaluator.outcomes(choices)
     draws = evaluator.draws(outcomes)
     model_cost = evaluator.fixed_draws.cost[model]
@@ -89,13 +99,15 @@ def compare_with_model(evaluator: Evaluator, choices: Indices, model: int) -> Mo
     return ModelDifference(evaluator.experiment.models[model], score, cost, saving)
 
 
-def more_inputs_needed(inputs: int, half_width: float, wanted: float) -> int:
-    """Return about how many more inputs narrow an interval that far, rounded up to two digits."""
-    more = round(inputs * ((half_width / wanted) ** 2 - 1), 6)
-    if more <= 0:
-        return 0
-    step = 10 ** max(1, int(math.log10(more)) - 1)
-    return int(math.ceil(more / step) * step)
+def _judged(experiment: Experiment, choices: Indices, mean_score: Floats) -> Judged | None:
+    """Return the shares of worse and better replies, whose difference is that of the scores."""
+    if not experiment.judged_against:
+        return None
+    scores = chosen_cells(result_grid(experiment, "score"), choices)
+    differing = float((scores[~np.isnan(scores)] != TIED).mean()) if (scores >= 0).any() else 0.0
+    lead = float(mean_score) - 1
+    differing = max(differing, abs(lead))
+    return Judged(worse=(differing - lead) / 2, better=(differing + lead) / 2)
 
 
 def _span(intervals: Iterable[Interval]) -> Interval:

@@ -1,7 +1,7 @@
 """Splitting inputs into folds, and forecasts for inputs that a router has not seen."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,16 @@ class HeldOutForecast:
             for weight in weights
         ]
         return np.array(chosen)[:, order]
+
+    def among(self, models: Collection[str] | None) -> "HeldOutForecast":
+        """Return the same forecasts for choosing among these models only, or with None among all."""
+        if models is None:
+            return self
+        parts = [
+            FoldForecast(rows, replace(forecast, policy=forecast.policy.among(models)))
+            for rows, forecast in self.parts
+        ]
+        return replace(self, parts=parts)
 
     @property
     def unfamiliar_share(self) -> float:

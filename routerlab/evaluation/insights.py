@@ -1,7 +1,5 @@
 """Why a working point scores as it does. Every table is of held-out choices."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -12,8 +10,6 @@ from routerlab.evaluation.selection import Point
 from routerlab.experiment import Experiment
 from routerlab.progress import progress
 
-RESULT_COLUMNS = r"id|input|model|score|cost|cost_source|latency|reply|error|\w+_tokens"
-MAX_LABEL_VALUES = 200
 NEAREST_SHOWN = 5
 TRAINING_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 
@@ -21,7 +17,7 @@ TRAINING_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 def outcomes_by_input(comparison: Comparison, point: Point) -> pd.DataFrame:
     """Return for each input where it went, and what that and the best fixed model got."""
     experiment, best = comparison.experiment, comparison.evaluator.best_model
-    choices = comparison.held_out[point.setting].choose([point.cost_weight])[0]
+    choices = comparison.choices(point)[0]
     routed = comparison.evaluator.outcomes(choices)
     columns = {
         "input": experiment.texts,
@@ -40,19 +36,6 @@ def losses(comparison: Comparison, point: Point) -> pd.DataFrame:
     table["lost"] = table["fixed_score"] - table["score"]
     table["saved"] = table["fixed_cost"] - table["cost"]
     return table[table["lost"] > 0].sort_values(["lost", "saved"], ascending=[False, True])
-
-
-def label_columns(experiment: Experiment) -> pd.DataFrame:
-    """Return the extra columns that sort the inputs into a few kinds, such as task or language."""
-    rows = experiment.rows
-    extra = rows.drop(
-        columns=[name for name in rows if re.fullmatch(RESULT_COLUMNS, str(name))]
-    ).astype("str")
-    by_input = extra.groupby(rows["id"])
-    table = by_input.first().reindex(experiment.ids).fillna("(none)")
-    has_few_values = table.nunique().between(2, min(MAX_LABEL_VALUES, len(experiment) // 2))
-    is_same_for_all_models = by_input.nunique().max() <= 1
-    return table.loc[:, has_few_values & is_same_for_all_models]
 
 
 def breakdown(comparison: Comparison, point: Point, label: "pd.Series[str]") -> pd.DataFrame:

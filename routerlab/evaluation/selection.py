@@ -1,4 +1,4 @@
-"""Choosing a working point from measured curves."""
+"""Choosing the leading router, and points on a measured curve."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -20,12 +20,23 @@ CLEAR_LEAD = 1.5
 
 
 class Point(NamedTuple):
-    """One way to route: a router, its K if it has one, and a cost weight."""
+    """One way to route: a router, its K if it has one, a cost weight, and the models that it uses.
+
+    With one model there is nothing to route, and the rest says only where a move starts from.
+    """
 
     setting: RouterSetting
     cost_weight: float
+    models: tuple[str, ...] | None = None  # None is all
+
+    @property
+    def only_model(self) -> str | None:
+        """The model that takes every request, if one does."""
+        return self.models[0] if self.models and len(self.models) == 1 else None
 
     def __str__(self) -> str:
+        if self.only_model:
+            return f"{self.only_model} alone"
         return f"{self.setting}, cost weight {self.cost_weight:g}"
 
 

@@ -26,7 +26,7 @@ from routerlab.export.routes import (
     describe_variables,
     with_known_endpoints,
 )
-from routerlab.routers.base import Router
+from routerlab.routers.base import Router, fitted_state
 
 TRAINED = "trained"
 LAST_EXPORT = "plan.json"  # what the last export wrote: whatever differs from it is the user's
@@ -81,7 +81,7 @@ def save_router(
     check_exportable(router, with_encoder)
     folder = Path(folder).expanduser().absolute()
     try:
-        return _save(router, folder, check_endpoints(endpoints, router.models), with_encoder)
+        return _save(router, folder, check_endpoints(endpoints, router), with_encoder)
     except OSError as error:
         raise RouterlabError(
             f"The router cannot be saved in {folder}: {error.strerror}. Choose another folder."
@@ -106,7 +106,8 @@ def load_router(folder: str | os.PathLike[str] = "router") -> Router:
 
 def _save(router: Router, folder: Path, given: RouteKeys, with_encoder: bool) -> Export:
     file, last = folder / FILE_NAME, _read_last_export(folder)
-    earlier = {model: keys for model, keys in last["endpoints"].items() if model in router.models}
+    known = fitted_state(router).predictor.policy.models  # another point may use them again
+    earlier = {model: keys for model, keys in last["endpoints"].items() if model in known}
     endpoints = earlier | given
     completed = with_known_endpoints(router, endpoints, for_file=True)
     keys = config_keys(router, completed, last["variables"])

@@ -83,6 +83,7 @@ def write_router(router: Router, folder: Path, with_encoder: bool = False) -> No
         "kev": kev_values,
         "text": dataclasses.asdict(state.text),
         "models": policy.models,
+        "chooses_among": router.models,
         "score": policy.score.tolist(),
         "cost": policy.cost.tolist(),
         "arrays": arrays_file.name,
@@ -130,7 +131,8 @@ def _load(manifest: dict[str, Any], folder: Path) -> Router:
     module, class_name = KINDS[manifest["kind"]]
     router: Router = getattr(import_module(module), class_name)(**arguments)
     score, cost = np.array([manifest["score"], manifest["cost"]], float)
-    predictor = make_learner(router).load(Policy(tuple(manifest["models"]), score, cost), arrays)
+    policy = Policy(tuple(manifest["models"]), score, cost).among(manifest.get("chooses_among"))
+    predictor = make_learner(router).load(policy, arrays)
     text = RoutingText(**manifest["text"])
     return with_state(router, FittedState(predictor, text, curve=manifest["curve"]))
 

@@ -32,9 +32,9 @@ def config_keys(router: Router, endpoints: RouteKeys, variables: dict[str, str])
             New ones are added to it.
     """
     policy = fitted_state(router).predictor.policy
-    score = dict(zip(policy.models, policy.score.tolist(), strict=True))
+    score = {policy.models[index]: float(policy.score[index]) for index in policy.allowed}
     routes = {}
-    for name in policy.models:
+    for name in score:
         keys = {key: value for key, value in endpoints.get(name, {}).items() if value is not None}
         url = next(iter(_urls(keys.get("target"))), None)
         route = {
@@ -44,16 +44,22 @@ def config_keys(router: Router, endpoints: RouteKeys, variables: dict[str, str])
         }
         if not keys.get("pass_client_key") and (key := _key_variable(name, url, variables)):
             route["api_key_env"] = key
-        route["relay"] = [other for other in policy.models if score[other] > score[name]]
+        route["relay"] = [other for other in score if score[other] > score[name]]
         routes[name] = route | keys
     config: dict[str, Any] = {"format": 1, "default_route": max(score, key=score.__getitem__)}
     if current := fitted_state(router).current:
-        config["routed_models"] = ["auto", routes[current]["model"]]
+        known = fitted_state(router).endpoints.get(current, {})
+        asked_for = routes.get(current, known).get("model") or model_id(current, None)
+        config["routed_models"] = ["auto", asked_for]
     return config | {"routes": routes}
 
 
-def check_endpoints(endpoints: Endpoints | None, models: tuple[str, ...]) -> RouteKeys:
-    """Return the endpoints that a user gave as JSON values, or raise if one cannot be exported."""
+def check_endpoints(endpoints: Endpoints | None, router: Router) -> RouteKeys:
+    """Return the endpoints that a user gave as JSON values, or raise if one cannot be exported.
+
+    They may name any model that the router was fitted on, whether or not it chooses that one.
+    """
+    models = fitted_state(router).predictor.policy.models
     if not isinstance(endpoints, Mapping | None):
         raise RouterlabError(f"endpoints must map each of the models {list(models)} to a base URL.")
     given = {}

@@ -10,14 +10,12 @@ import vl_convert
 from markupsafe import Markup
 
 from routerlab.evaluation import insights
-from routerlab.evaluation.figures import WANTED_HALF_WIDTH
 from routerlab.lab import wording
 from routerlab.lab.charts.learning import learning_chart
 from routerlab.lab.verdict import Verdict
 from routerlab.lab.working_point import WorkingPoint
 
 ROWS_SHOWN = 12
-EXCERPT = 240
 STYLE = Markup(f"<style>{(files(__package__) / 'templates/style.css').read_text('utf-8')}</style>")
 
 TEMPLATES = jinja2.Environment(
@@ -28,17 +26,8 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
-    name: getattr(wording, name) for name in ("money", "points", "signed", "gain", "saving")
+    name: getattr(wording, name) for name in ("money", "points", "signed", "gain", "saving", "excerpt")
 }
-
-
-def _excerpt(text: str) -> str:
-    """Return both ends of a long text, as its start is often an instruction that others share."""
-    half = EXCERPT // 2
-    return text if len(text) <= EXCERPT else f"{text[:half]} … {text[-half:]}"
-
-
-TEMPLATES.filters["excerpt"] = _excerpt
 
 
 def render(template: str, **values: Any) -> Markup:
@@ -61,7 +50,7 @@ def verdict(verdict: Verdict) -> Markup:
 def panel(working: WorkingPoint) -> Markup:
     """Return the figures at the working point."""
     comparison, point = working.comparison, working.point
-    figures = comparison.figures(point)
+    figures = working.figures
     shares = sorted(figures.shares.items(), key=lambda item: -item[1])
     return render(
         "panel",
@@ -71,7 +60,6 @@ def panel(working: WorkingPoint) -> Markup:
         shares=[(model, share) for model, share in shares if share],
         unfamiliar=comparison.held_out[point.setting].unfamiliar_share,
         inputs=len(comparison.experiment),
-        wanted=round(100 * WANTED_HALF_WIDTH),
     )
 
 

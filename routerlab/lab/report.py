@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.insights import label_columns
+from routerlab.evaluation.columns import label_columns
 from routerlab.lab import pages
 from routerlab.lab.charts.tradeoff import tradeoff_chart
 from routerlab.lab.working_point import WorkingPoint

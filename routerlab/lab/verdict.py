@@ -1,111 +1,79 @@
-"""What a comparison shows, in plain words."""
+"""The advice as users get it: a few attributes for programs, and plain words for people."""
 
-import math
 from dataclasses import dataclass, replace
 
+from routerlab.evaluation.advice.advise import Action, Advice
+from routerlab.evaluation.advice.rated import JudgeStanding
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.conclusion import Conclusion, Finding, conclude
-from routerlab.evaluation.figures import MATCH_MARGIN, Figures, ModelDifference
-from routerlab.evaluation.router_difference import RouterDifference
+from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.selection import Point
-from routerlab.experiment import Experiment
-from routerlab.lab.wording import gain, money, points, saving
+from routerlab.lab.sentences import Sentences
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Verdict:
-    """Whether to route. As a string, it says so in plain words.
+    """What to run. As a string, it says so in plain words.
 
     Attributes:
+        action: "keep" the model in use, "switch" to another, "route", or "unsure".
+        model: The single model most worth using or, if that is unsure, most worth trying.
+        monthly_saving: Of the recommended point, against the model in use: `.value`, and `.low`
+            and `.high` for its 95% interval. None without a volume.
+        figures: That point's score, cost, latency and shares. `.current` has its differences from
+            the model in use.
         routing_helps: Whether the nested, paired interval of `lift` lies above zero.
-        lift: The score above the best random mix of fixed models, averaged over budgets.
-        figures: The recommended point's score and cost, by nested validation.
+        lift: The leading router's score above the best random mix of fixed models, averaged over
+            budgets.
     """
 
+    action: Action
+    model: str
+    monthly_saving: Interval | None
+    figures: Figures
     routing_helps: bool
+    lift: Interval
+    # The words, in the order in which they are shown.
     advice: str
     reasons: str
-    notes: tuple[str, ...]
-    lift: Interval
-    figures: Figures
+    alternatives: tuple[str, ...]
+    risks: tuple[str, ...]
+    details: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return " ".join([self.advice, self.reasons, *self.notes])
+        paragraphs = [
+            [self.advice, self.reasons],
+            self.alternatives,
+            self.risks,
+            [*self.details, *self.notes],
+        ]
+        return "\n\n".join(" ".join(sentences) for sentences in paragraphs if sentences)
 
 
-class WordedDifference(RouterDifference):
-    """The difference between two routers, which displays as sentences."""
-
-    def __repr__(self) -> str:
-        ours, theirs = (point.setting.name for point in self.points)
-        standing = "The two are not separated"
-        if self.lift.low > 0 or self.lift.high < 0:
-            standing = f"{ours if self.lift.low > 0 else theirs} is ahead"
-        return (
-            f"{standing}: averaged over budgets, {ours} scores {gain(self.lift)} against "
-            f"{theirs}.\nAt {' and '.join(map(money, self.costs))} per input the difference is "
-            f"{gain(self.score)}, and they disagree on {len(self.disagreements):,} inputs."
-        )
-
-
-def write_verdict(comparison: Comparison) -> Verdict:
-    """Return the verdict on a comparison's recommended point."""
-    conclusion = conclude(comparison)
-    budgets = "budgets"
-    if math.isfinite(conclusion.max_budget):
-        budgets += f" up to {money(conclusion.max_budget)} per input"
-    reasons = (
-        f"{_against_best_model(comparison.point, conclusion.figures.best)} Against the best random "
-        f"mix of fixed models it gains {gain(conclusion.lift)}, averaged over {budgets}."
-    )
+def write_verdict(comparison: Comparison, advice: Advice, judge: JudgeStanding | None) -> Verdict:
+    """Return the verdict that gives this advice."""
+    words = Sentences(comparison.experiment, advice, judge)
     return Verdict(
-        routing_helps=conclusion.finding.routing_helps,
-        advice=_advice(conclusion, comparison.experiment),
-        reasons=reasons,
+        action=advice.action,
+        model=advice.model,
+        monthly_saving=advice.monthly_saving(advice.figures),
+        figures=advice.figures,
+        routing_helps=advice.gain.is_shown,
+        lift=advice.gain.lift,
+        advice=words.headline(),
+        reasons=" ".join(filter(None, [words.outcome(), words.doubt()])),
+        alternatives=(*words.alternatives(), *words.limit_costs()),
+        risks=(*words.judge(), *words.risks()),
+        details=tuple(words.details()),
         notes=comparison.notes,
-        lift=conclusion.lift,
-        figures=conclusion.figures,
     )
 
 
-def with_own_point(verdict: Verdict, point: Point, figures: Figures) -> Verdict:
-    """Return a verdict with a note on the point that the user has moved to."""
-    note = (
-        f"Your own point ({point}) scores {points(figures.score.value)} at "
-        f"{money(figures.cost.value)} per input. It was chosen after looking, which flatters."
+def with_own_point(verdict: Verdict, words: Sentences, point: Point, figures: Figures) -> Verdict:
+    """Return a verdict that also tells of the point that the user has moved to."""
+    own = (
+        f"Your own point ({point}) {words.effect(figures)}. It was chosen after looking, which "
+        "flatters it."
     )
-    return replace(verdict, notes=(note, *verdict.notes))
-
-
-def _advice(conclusion: Conclusion, experiment: Experiment) -> str:
-    use_one_model = f"use {conclusion.single_model} alone."
-    match conclusion.finding:
-        case Finding.ROUTE:
-            return "Route."
-        case Finding.ROUTE_BELOW_BUDGET:
-            budget = money(conclusion.max_budget)
-            return f"Route only on a budget under {budget} per input: above it no gain is shown."
-        case Finding.ROUTE_ON_BUDGET:
-            budget = money(conclusion.suggested_budget)
-            return (
-                f"Route only on a budget, such as {budget} per input: at full score it saves "
-                "little."
-            )
-        case Finding.DO_NOT_ROUTE:
-            return f"Do not route: {use_one_model}"
-        case Finding.TOO_FEW_INPUTS:
-            more = f"about {conclusion.more_groups:,} more"
-            if experiment.group_count <= 0.9 * len(experiment):
-                more += ", each a new text in a new group"
-            return f"Too few inputs to tell: {more}. Until then, {use_one_model}"
-        case Finding.TOO_MANY_MISSING:
-            return "Too many results are missing to tell: they could reverse the verdict."
-
-
-def _against_best_model(point: Point, best: ModelDifference) -> str:
-    if best.matches and not best.separated:
-        standing = f"matches {best.model}'s score, within {100 * MATCH_MARGIN:.0f} points,"
-    else:
-        standing = f"scores {gain(best.score)} against {best.model}, the best fixed model,"
-    return f"The router ({point.setting}) {standing} at {saving(best)}."
+    return replace(verdict, risks=(own, *verdict.risks))

@@ -1,5 +1,7 @@
 """Figures as people read them. Scores are in points, from 0 to 100."""
 
+from collections.abc import Sequence
+
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.figures import ModelDifference
 from routerlab.units import money as money
@@ -34,3 +36,72 @@ def saving(versus: ModelDifference) -> str:
     if value < 0:
         return f"{-value:,.0f}% more cost (95%: {-high:z,.0f} to {-low:z,.0f})"
     return f"{value:z.0f}% less cost (95%: {low:z,.0f} to {high:z.0f})"
+
+
+def per_thousand(cost: float, currency: str) -> str:
+    """Write the cost of one request as people can read it.
+
+    >>> per_thousand(0.00017, "USD")
+    '$0.17 per 1,000 requests'
+    """
+    return f"{money(1000 * cost, currency)} per 1,000 requests"
+
+
+def count_points(score: float) -> str:
+    """Write the size of a difference in score, such as "2 points" or "0.9 points"."""
+    number = f"{100 * abs(score):.1f}".removesuffix(".0")
+    return f"{number} {'point' if number == '1' else 'points'}"
+
+
+def score_change(difference: Interval) -> str:
+    """Write what happens to the score, with the interval.
+
+    >>> score_change(Interval(-0.009, -0.018, 0.001))
+    'loses 0.9 points (95%: -1.8 to +0.1)'
+    """
+    verb = "gains" if difference.value > 0 else "loses"
+    change = f"{verb} {count_points(difference.value)}"
+    if abs(difference.value) < 0.0005:
+        change = "scores the same"
+    return f"{change} (95%: {signed(difference.low)} to {signed(difference.high)})"
+
+
+def relative_cost(cost: float, other: float) -> str:
+    """Write one cost as it stands to another, to follow "at".
+
+    >>> relative_cost(64, 100), relative_cost(1, 26), relative_cost(35, 1)
+    ('36% less cost', '1/26 of the cost', '35 times the cost')
+    """
+    if not (cost and other):
+        return "some cost" if cost else "no cost"
+    ratio = cost / other
+    if ratio <= 1 / 5:
+        return f"1/{1 / ratio:,.0f} of the cost"
+    if ratio >= 2:
+        return f"{ratio:,.{int(ratio < 10)}f}".removesuffix(".0") + " times the cost"
+    if abs(ratio - 1) < 0.005:
+        return "the same cost"
+    return f"{abs(ratio - 1):.0%} {'less' if ratio < 1 else 'more'} cost"
+
+
+def share(part: float) -> str:
+    """Write a share in whole percent, without rounding a few to none or nearly all to all."""
+    if 0 < part < 0.005 or 0.995 <= part < 1:
+        return "<1%" if part < 0.5 else ">99%"
+    return f"{part:.0%}"
+
+
+def seconds(latency: float) -> str:
+    """Write a latency, such as "0.35 s" or "12 s"."""
+    return f"{latency:.{0 if latency >= 10 else 1 if latency >= 1 else 2}f} s"
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """Write phrases as a list in a sentence: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def excerpt(text: str, length: int = 240) -> str:
+    """Return both ends of a long text, as its start is often an instruction that others share."""
+    half = length // 2
+    return text if len(text) <= length else f"{text[:half]} … {text[-half:]}"

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from routerlab.errors import RouterlabError
 from routerlab.routers.arguments import check_amount, check_experiment, check_prompt, list_prompts
 from routerlab.routers.contract import Learner, Predictor
-from routerlab.routers.forecast import Decision, Forecast
+from routerlab.routers.forecast import Decision, DirectChoice, Forecast
 from routerlab.routers.policy import Estimates
 from routerlab.text import Prompt, RoutingText
 
@@ -43,6 +43,20 @@ class FittedState:
     def forecast(self, prompts: Iterable[Prompt], *, cache: bool = True) -> Forecast:
         """Return the forecast for these prompts, from which a choice follows at any cost weight."""
         return self.predictor.forecast(self.extract_features(prompts, cache=cache))
+
+    def forecast_to_choose(self, prompts: Sequence[Prompt], *, cache: bool = True) -> Forecast:
+        """Return that forecast, but without reading the prompts if only one model can be chosen."""
+        policy = self.predictor.policy
+        if policy.excluded and len(policy.allowed) == 1:
+            return DirectChoice.of(policy, [policy.allowed[0] for _ in map(check_prompt, prompts)])
+        return self.forecast(prompts, cache=cache)
+
+    def among(self, models: Collection[str] | None) -> "FittedState":
+        """Return this state for choosing among these models only, or with None among all."""
+        policy = self.predictor.policy
+        if models is not None and not (len(models) and set(models) <= set(policy.models)):
+            raise RouterlabError(f"models is {models!r}. List some of {list(policy.models)}.")
+        return replace(self, predictor=replace(self.predictor, policy=policy.among(models)))
 
 
 class Router(ABC):
@@ -90,7 +104,7 @@ class Router(ABC):
         'SmolLM2-135M'
         """
         state = fitted_state(self)
-        decision = state.forecast([text], cache=False).decision(self.cost_weight)
+        decision = state.forecast_to_choose([text], cache=False).decision(self.cost_weight)
         return decision if state.predictor.has_estimates else replace(decision, score={}, cost={})
 
     def predict(self, texts: Iterable[Prompt]) -> list[str]:
@@ -100,11 +114,11 @@ class Router(ABC):
         >>> router.predict(["What is 2 plus 2?", "Name a colour."])
         ['SmolLM2-135M', 'SmolLM2-135M']
         """
-        models, prompts = self.models, list_prompts(texts)
+        state, prompts = fitted_state(self), list_prompts(texts)
         if not prompts:
             return []
-        choices = fitted_state(self).forecast(prompts).choose(self.cost_weight)
-        return [models[choice] for choice in choices]
+        choices = state.forecast_to_choose(prompts).choose(self.cost_weight)
+        return [state.predictor.policy.models[choice] for choice in choices]
 
     def estimate(self, texts: Iterable[Prompt]) -> Estimates:
         """Return predicted `(score, cost)`: two arrays of shape (texts, `models`).
@@ -119,10 +133,20 @@ class Router(ABC):
             raise RouterlabError("kev's plain choice has no estimates. Call .fit(experiment).")
         if not (prompts := list_prompts(texts)):
             return Estimates(*np.empty((2, 0, len(self.models))))
-        return state.forecast(prompts).estimates
+        allowed = state.predictor.policy.allowed
+        return Estimates(*(each[:, allowed] for each in state.forecast(prompts).estimates))
 
-    def at(self, *, k: int | None = None, cost_weight: float | None = None) -> Self:
+    def at(
+        self,
+        *,
+        k: int | None = None,
+        cost_weight: float | None = None,
+        models: Collection[str] | None = None,
+    ) -> Self:
         """Return a copy of this router at another point of its curve, without fitting again.
+
+        Args:
+            models: Those to choose among. Left out, the new point has all that it was fitted on.
 
         >>> rl.KNNRouter().at(k=5, cost_weight=0.3)
         KNNRouter(k=5, cost_weight=0.3, rule='mean', encoder='minilm-int8')
@@ -132,12 +156,15 @@ class Router(ABC):
             moved.cost_weight = check_amount("cost_weight", cost_weight)
         if k is not None:
             moved._set_k(k)
+        if moved._state or models is not None:
+            moved._state = fitted_state(moved).among(models)
         return moved
 
     @property
     def models(self) -> tuple[str, ...]:
         """The names of the models that it chooses among, cheapest first."""
-        return fitted_state(self).predictor.policy.models
+        policy = fitted_state(self).predictor.policy
+        return tuple(policy.models[index] for index in policy.allowed)
 
     @property
     def k(self) -> int | None:

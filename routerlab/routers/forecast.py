@@ -99,7 +99,8 @@ class DirectChoice(Forecast):
         )
 
     def choose(self, cost_weight: float) -> Indices:
-        return self.choices
+        is_excluded = np.isin(self.choices, self.policy.excluded)
+        return np.where(is_excluded, self.policy.best_fixed(0), self.choices)
 
     def confidence(self, choice: int, cost_weight: float) -> float:
         return float(self.confidences[0])

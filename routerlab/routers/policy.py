@@ -1,6 +1,7 @@
 """The one policy: how predicted scores and costs become a choice, at any cost weight."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -27,11 +28,23 @@ class Policy:
     models: tuple[str, ...]
     score: Floats
     cost: Floats
+    excluded: tuple[int, ...] = ()  # the indices of those that it must not choose
 
     @classmethod
     def learn(cls, experiment: "Experiment") -> Self:
         """Return the policy for an experiment's models."""
         return cls(experiment.models, experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+
+    @property
+    def allowed(self) -> list[int]:
+        """The indices of the models that it may choose."""
+        return [index for index in range(len(self.models)) if index not in self.excluded]
+
+    def among(self, models: Collection[str] | None) -> Self:
+        """Return this policy for choosing among these models only, or with None among all."""
+        kept = self.models if models is None else models
+        excluded = tuple(index for index, name in enumerate(self.models) if name not in kept)
+        return replace(self, excluded=excluded)
 
     @property
     def cost_unit(self) -> float:
@@ -42,6 +55,8 @@ class Policy:
         """Return the index of each text's model of highest utility. Ties go to the cheaper."""
         utility = estimates.score - cost_weight / self.cost_unit * estimates.cost
         utility -= TIE * np.arange(len(self.models))
+        if self.excluded:
+            utility[..., self.excluded] = -np.inf
         return np.asarray(utility.argmax(axis=-1))
 
     def best_fixed(self, cost_weight: float) -> int:

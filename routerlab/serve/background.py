@@ -46,7 +46,7 @@ def serve_in_background(
     `settings` are keys of the config, such as `control_share`. Records are kept only if asked for,
     as with `records="records.sqlite"`.
     """
-    given = check_endpoints(endpoints, router.models)
+    given = check_endpoints(endpoints, router)
     completed = with_known_endpoints(router, given, for_file=False)
     keys = config_keys(router, completed, {}) | {"records": False} | settings
     config = Config.check(keys | {"router": Path()}, "This endpoint")  # the router is in no folder

@@ -34,7 +34,7 @@ def tradeoff_axes(comparison: Comparison, log: bool | None = None) -> Axes:
 
 def marker_parameters(comparison: Comparison, point: Point) -> dict[str, float]:
     """Return the chart's parameters that put the marker at a point."""
-    choices = comparison.held_out[point.setting].choose([point.cost_weight])[0]
+    choices = comparison.choices(point)[0]
     score, cost = comparison.evaluator.means(choices)
     return {
         "at_router": list(comparison.candidates).index(point.setting.name),

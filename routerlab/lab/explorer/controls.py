@@ -33,7 +33,7 @@ class Controls:
         self.follow()
         for control in (self.router, self.k, self.weight):
             control.observe(self._on_change, "value")
-        self.reset.on_click(lambda _: working.move(working.comparison.point))
+        self.reset.on_click(lambda _: working.move(working.advice.point))
         wrapping = {"flex_flow": "row wrap", "grid_gap": "0 24px"}
         self.widget = ipywidgets.VBox(
             [
@@ -65,7 +65,7 @@ class Controls:
     def _on_change(self, change: Any) -> None:
         if self._following:
             return
-        point, value = self._working.point, change["new"]
+        point, value = self._working.point._replace(models=self._working.curve_models), change["new"]
         if change["owner"] is self.weight:
             point = point._replace(cost_weight=float(self._weights[value]))
         elif change["owner"] is self.k:

@@ -9,7 +9,7 @@ from IPython.display import display
 
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.candidate import RouterSetting
-from routerlab.evaluation.insights import label_columns
+from routerlab.evaluation.columns import label_columns
 from routerlab.lab import pages
 from routerlab.lab.charts.tradeoff import tradeoff_axes, tradeoff_chart
 from routerlab.lab.explorer.controls import Controls
@@ -56,7 +56,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         ]
         boxes[0].layout = {"flex_flow": "row wrap", "grid_gap": "0 16px"}
         self.tabs = ipywidgets.Tab(boxes, titles=[title for title, _, _ in self._tabs])
-        heading = ipywidgets.HTML(pages.STYLE + pages.verdict(working.automatic_verdict))
+        heading = ipywidgets.HTML(pages.STYLE + pages.verdict(working.recommended_verdict))
         super().__init__([heading, self.controls.widget, self.message, self.tabs])
         self.add_class("rl-explorer")
 

@@ -1,0 +1,1 @@
+"""What to run: keep the model in use, switch to another, or route. Numbers only."""

@@ -1,0 +1,245 @@
+"""The sentences of a verdict. Each says one thing that the advice has worked out."""
+
+import math
+from collections.abc import Iterator
+
+from routerlab.evaluation.advice.advise import Advice, Alternative, Doubt, wider_tolerance
+from routerlab.evaluation.advice.alternatives import Role
+from routerlab.evaluation.advice.rated import JudgeStanding
+from routerlab.evaluation.figures import Figures
+from routerlab.evaluation.judge_check import MIN_RATINGS
+from routerlab.experiment import Experiment
+from routerlab.lab.wording import (
+    count_points,
+    excerpt,
+    gain,
+    joined,
+    money,
+    per_thousand,
+    relative_cost,
+    score_change,
+    seconds,
+    share,
+)
+
+MODELS_NAMED = 4  # in the headline; the rest are counted
+NOTICEABLE_SHARE = 0.005  # of today's bill: a limit that costs less costs nothing
+
+
+class Sentences:
+    """Puts one advice in words."""
+
+    def __init__(self, experiment: Experiment, advice: Advice, judge: JudgeStanding | None) -> None:
+        self._experiment, self._advice, self._judge = experiment, advice, judge
+        self._currency, self._monthly = experiment.currency, advice.situation.monthly_requests
+        self._tolerance = count_points(advice.situation.tolerance)
+        self._is_a_change = advice.point.only_model != advice.current
+        self._cost_today = advice.figures.cost.value - advice.figures.current.cost.value
+
+    def headline(self) -> str:
+        """Say what to do."""
+        advice = self._advice
+        if not self._is_a_change:
+            what = f"keep {advice.current}"
+        elif advice.point.only_model:
+            what = f"switch to {advice.point.only_model}"
+        else:
+            what = f"route: {self._split(advice.figures)}"
+        if advice.doubt:
+            return f"Unsure. The best guess is to {what}."
+        return f"{what[0].upper()}{what[1:]}."
+
+    def outcome(self) -> str:
+        """Say what that does to the bill, the score and the wait."""
+        advice = self._advice
+        which = "" if advice.situation.current else ", the best model"
+        if not self._is_a_change:
+            outcome = f"It costs {self._amount(self._cost_today)}."
+            if which:
+                outcome = f"It is the best model, and costs {self._amount(self._cost_today)}."
+            if not advice.doubt:
+                outcome += f" No change that is worth making stays within {self._tolerance} of it."
+        else:
+            outcome = f"Against {advice.current}{which}, that {self.effect(advice.figures)}."
+        if latency := advice.figures.latency:
+            outcome += f" 95% of replies take at most {seconds(latency.p95)}"
+            before = advice.latency_today if self._is_a_change else None
+            outcome += f", against {seconds(before.p95)}." if before else "."
+        return outcome
+
+    def effect(self, figures: Figures) -> str:
+        """Say what a point does against the model in use, to follow its name."""
+        value, low, high = (-each for each in figures.current.cost)
+        size = relative_cost(figures.cost.value, self._cost_today)
+        if value >= 0:
+            bill = f"saves {self._amount(value)} (95%: {self._range(high, low)})"
+        else:
+            bill = f"adds {self._amount(-value)} (95%: {self._range(-low, -high)})"
+        return f"{bill}, at {size}, and {self._quality(figures)}"
+
+    def doubt(self) -> str:
+        """Say why the advice is only a guess, and what would settle it."""
+        advice, judge = self._advice, self._judge
+        subject = "that" if self._is_a_change else advice.model
+        where = f" in every {advice.situation.protect}" if advice.situation.protect else ""
+        match advice.doubt:
+            case Doubt.FEW_INPUTS:
+                is_grouped = self._experiment.group_count <= 0.9 * len(self._experiment)
+                more = "inputs, each in a new group," if is_grouped else "inputs"
+                return (
+                    f"About {advice.more_inputs:,} more {more} should show whether {subject} stays "
+                    f"within {self._tolerance}{where}."
+                )
+            case Doubt.MISSING_RESULTS:
+                return (
+                    f"Too many results are missing to tell whether {subject} stays within "
+                    f"{self._tolerance}{where}. Fill them in."
+                )
+            case Doubt.FAILS_VALIDATION:
+                return (
+                    f"Made afresh without each fifth of the inputs, the choice lost more than "
+                    f"{self._tolerance} on that fifth. Add inputs."
+                )
+            case Doubt.NO_OPTION:
+                return "Nothing is likely to keep all of your limits. Relax one, or add a model."
+            case Doubt.ERRATIC_JUDGE if judge:
+                return (
+                    f"The judge changed sides on {share(judge.flipped)} of these pairs when they "
+                    "were swapped, so its ties say little. Use a stronger one, or rate them."
+                )
+            case Doubt.FEW_RATINGS if judge:
+                remedy = "Even all the pairs may be too few: collect more, or accept a larger loss."
+                if judge.more_ratings:
+                    remedy = f"About {judge.more_ratings:,} more should settle it."
+                return f"Your ratings do not yet show a loss within {self._tolerance}. {remedy}"
+        return ""
+
+    def alternatives(self) -> Iterator[str]:
+        """Say what else could be done, and why it is not advised."""
+        return map(self._alternative, self._advice.alternatives)
+
+    def limit_costs(self) -> Iterator[str]:
+        """Say what each of the user's limits costs."""
+        situation = self._advice.situation
+        limits = {
+            "protect": f"Protecting every {situation.protect}",
+            "max_latency": f"The limit of {seconds(situation.max_latency or 0)}",
+            "max_models": f"Keeping to {situation.max_models} of the models",
+            "models": "Keeping to the models that you named",
+        }
+        for name, cost in self._advice.limit_costs.items():
+            is_noticeable = cost > NOTICEABLE_SHARE * self._cost_today
+            amount = self._amount(cost) if is_noticeable else "nothing"
+            if name == "tolerance":
+                wider = count_points(wider_tolerance(situation.tolerance))
+                yield f"Accepting a loss of up to {wider} would save {amount} more."
+            else:
+                yield f"{limits[name]} costs {amount}."
+
+    def judge(self) -> Iterator[str]:
+        """Say whether the judge has been checked, and what the check found."""
+        if not (judge := self._judge):
+            return
+        if not (check := judge.check):
+            so_far = f" You have rated {judge.rated} of the first {MIN_RATINGS}." if judge.rated else ""
+            yield f"The judge is unchecked: rate some pairs with study.review().{so_far}"
+            return
+        agreement = f"The judge agrees with {share(check.agreement)} of your {check.rated} ratings"
+        if judge.point == self._advice.point:
+            yield f"{agreement}, and the figures above are corrected by them."
+            return
+        worse, better = map(share, check.judged)
+        yield (
+            f"{agreement}. Corrected by them, {judge.point.only_model or 'the router'} is worse on "
+            f"{worse} and better on {better}, so it {score_change(check.score)}."
+        )
+
+    def risks(self) -> Iterator[str]:
+        """Name a segment that clearly loses, and an input that dominates the cost."""
+        if segment := self._advice.losing_segment:
+            yield (
+                f"Where {segment.column} is {excerpt(segment.value, 80)!r} ({segment.inputs:,} "
+                f"inputs), it {score_change(segment.score)}. To prevent that, give "
+                f"protect={segment.column!r}."
+            )
+        if dominant := self._advice.dominant_input:
+            yield (
+                f"One input makes up {share(dominant.share)} of the cost, so the amounts rest on "
+                f"how often its like comes: {excerpt(' '.join(dominant.text.split()), 80)!r}."
+            )
+
+    def details(self) -> Iterator[str]:
+        """Give the lift, and how the whole choice did under nested validation."""
+        advice, budgets = self._advice, "budgets"
+        if math.isfinite(advice.gain.max_budget):
+            budgets += f" up to {per_thousand(advice.gain.max_budget, self._currency)}"
+        reversible = ", but the missing results could remove that" * advice.gain.is_reversible
+        yield (
+            f"Against the best random mix of fixed models, the router ({advice.point.setting}) "
+            f"scores {gain(advice.gain.lift)}, averaged over {budgets}{reversible}."
+        )
+        if self._is_a_change and not (self._judge and self._judge.check):
+            nested = advice.nested
+            yield (
+                "As a check, the whole choice was made again without each fifth of the inputs. On "
+                f"that fifth it {score_change(nested.current.score)}, at "
+                f"{relative_cost(nested.cost.value, self._cost_today)}."
+            )
+
+    def _alternative(self, other: Alternative) -> str:
+        advice, name, figures = self._advice, other.point.only_model, other.figures
+        size = relative_cost(figures.cost.value, self._cost_today)
+        saved, saved_by_advice = -figures.current.cost.value, -advice.figures.current.cost.value
+        match other.role:
+            case Role.SINGLE if name == advice.current:
+                return "All of the saving needs the router: no cheaper model will do by itself."
+            case Role.SINGLE:
+                return (
+                    f"With no router, {name} {self._quality(figures)} at {size}, so the router "
+                    f"adds {self._amount(saved_by_advice - saved)} to the saving."
+                )
+            case Role.UNSETTLED:
+                is_said = advice.doubt is not None
+                more = f": about {other.more_inputs:,} more inputs should settle it" * (not is_said)
+                return (
+                    f"{name} alone {self._quality(figures)} at {size}, and would save "
+                    f"{self._amount(saved)}. It is worth trying, but not yet shown to keep your "
+                    f"limits{more}."
+                )
+            case Role.ROUTER:
+                extra = self._amount(saved - saved_by_advice)
+                return f"A router would save only {extra} more, which is not worth running one."
+            case Role.BARGAIN:
+                return (
+                    f"Outside your limits, {name} {self._quality(figures)} at {size}, and would "
+                    f"save {self._amount(saved)}."
+                )
+            case Role.BETTER:
+                how = name or f"the router at cost weight {other.point.cost_weight:g}"
+                return f"For a higher score, {how} {self._quality(figures)} at {size}."
+
+    def _split(self, figures: Figures) -> str:
+        """Say which share of the requests goes to which model, the largest first."""
+        used = sorted(((part, name) for name, part in figures.shares.items() if part), reverse=True)
+        named = used if len(used) <= MODELS_NAMED else used[: MODELS_NAMED - 1]
+        phrases = [f"{share(part)} to {name}" for part, name in named]
+        if others := used[len(named) :]:
+            phrases.append(f"{share(sum(part for part, _ in others))} to {len(others)} others")
+        return f"send {joined(phrases)}"
+
+    def _quality(self, figures: Figures) -> str:
+        change = score_change(figures.current.score)
+        if not figures.judged or self._advice.current != self._experiment.judged_against:
+            return change
+        worse, better = map(share, figures.judged)
+        return f"is worse on {worse} and better on {better}, so it {change}"
+
+    def _amount(self, cost: float) -> str:
+        """Write a cost per request as one for a month, if the volume is known."""
+        if self._monthly is None:
+            return per_thousand(cost, self._currency)
+        return f"{money(cost * self._monthly, self._currency)} a month"
+
+    def _range(self, low: float, high: float) -> str:
+        requests = 1000 if self._monthly is None else self._monthly
+        return " to ".join(money(each * requests, self._currency) for each in (low, high))
