@@ -115,9 +115,13 @@ class Comparison:
     def choices(self, point: Point) -> Indices:
         """Return each input's model at a point, in shape (measurements, inputs)."""
         if point.only_model:
-            return np.full((1, len(self.experiment)), self.experiment.models.index(point.only_model))
+            return np.full(
+                (1, len(self.experiment)), self.experiment.models.index(point.only_model)
+            )
         forecasts = self.measurements(point.setting)
-        return np.vstack([each.among(point.models).choose([point.cost_weight]) for each in forecasts])
+        return np.vstack(
+            [each.among(point.models).choose([point.cost_weight]) for each in forecasts]
+        )
 
     def lift(self, forecast: HeldOutForecast, max_budget: float = np.inf) -> Interval:
         """Return a forecast's score above the random mix, averaged over budgets."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from routerlab.arrays import Floats, Indices
 from routerlab.evaluation.bootstrap import Interval
-from routerlab.evaluation.evaluator import Evaluator, cost_extremes
 from routerlab.evaluation.columns import Latency, chosen_cells, measure_latency, result_grid
+from routerlab.evaluation.evaluator import Evaluator, cost_extremes
 from routerlab.evaluation.lift import RandomMix
 from routerlab.experiment import Experiment
 from routerlab.experiment.rows.column_names import TIED

@@ -47,7 +47,7 @@ class HeldOutForecast:
         return np.array(chosen)[:, order]
 
     def among(self, models: Collection[str] | None) -> "HeldOutForecast":
-        """Return the same forecasts for choosing among these models only, or with None among all."""
+        """Return the same forecasts for choosing among these models, or with None among all."""
         if models is None:
             return self
         parts = [

@@ -16,7 +16,13 @@ from routerlab.experiment.holes.filling import fill_costs, fill_scores
 from routerlab.experiment.holes.pattern import Holes
 from routerlab.experiment.links import connected, labels_of, links_within
 from routerlab.experiment.rows.checks import MIN_INPUTS
-from routerlab.experiment.rows.column_names import BETTER, CURRENCY, JUDGED_AGAINST, ROUTER_PREFIX, WORSE
+from routerlab.experiment.rows.column_names import (
+    BETTER,
+    CURRENCY,
+    JUDGED_AGAINST,
+    ROUTER_PREFIX,
+    WORSE,
+)
 from routerlab.experiment.rows.costs import cost_notes, find_prices
 from routerlab.experiment.rows.endpoints import with_prices
 from routerlab.experiment.rows.missing import keep_usable

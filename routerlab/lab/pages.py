@@ -26,7 +26,8 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
-    name: getattr(wording, name) for name in ("money", "points", "signed", "gain", "saving", "excerpt")
+    name: getattr(wording, name)
+    for name in ("money", "points", "signed", "gain", "saving", "excerpt")
 }
 
 

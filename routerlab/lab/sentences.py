@@ -141,7 +141,9 @@ class Sentences:
         if not (judge := self._judge):
             return
         if not (check := judge.check):
-            so_far = f" You have rated {judge.rated} of the first {MIN_RATINGS}." if judge.rated else ""
+            so_far = (
+                f" You have rated {judge.rated} of the first {MIN_RATINGS}." if judge.rated else ""
+            )
             yield f"The judge is unchecked: rate some pairs with study.review().{so_far}"
             return
         agreement = f"The judge agrees with {share(check.agreement)} of your {check.rated} ratings"

@@ -194,7 +194,9 @@ def _find_doubt(
 def _more_inputs(limits: Limits, option: Option, gain: RoutingGain) -> int:
     """Return about how many more independent inputs would show which side of a limit it is on."""
     # Each pair is the reach of an interval, and the distance that it must shrink to.
-    needs = [(option.score.value - option.score.low, option.score.value + limits.situation.tolerance)]
+    needs = [
+        (option.score.value - option.score.low, option.score.value + limits.situation.tolerance)
+    ]
     needs += limits.segment_margins(option)
     if not (option.point.only_model or gain.is_shown):
         needs.append((gain.lift.value - gain.lift.low, gain.lift.value))
@@ -230,7 +232,7 @@ def _limit_costs(
 
 
 def _with_models_used(comparison: Comparison, option: Option) -> Point:
-    """Return an option's point without the models that it never chose, so that an export is lean."""
+    """Return an option's point without the models that it never chose, for a lean export."""
     names = comparison.experiment.models
     used = tuple(names[index] for index in np.unique(option.choices))
     lean = option.point._replace(models=used)

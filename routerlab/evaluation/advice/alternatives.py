@@ -29,16 +29,17 @@ def find_alternatives(search: Search, advised: Option, *, may_route: bool) -> di
     contending = [each.point for each in search.contenders]
     hopeful = [each for each in cheaper if each.point in contending]
     within = [each for each in hopeful if limits.are_kept(each, ON_AVERAGE)]
+    unsettled = min(within, key=limits.demerit, default=None)
+    bargains = [each for each in cheaper if not unsettled or each.cost < unsettled.cost]
     router = search.best_router(SHOWN) if may_route and advised.point.only_model else None
     found = {
         Role.SINGLE: None if advised.point.only_model else search.best_single(SHOWN),
-        Role.UNSETTLED: min(within, key=limits.demerit, default=None),
-        Role.BARGAIN: max(cheaper, key=lambda each: _bargain(each, advised), default=None),
+        Role.UNSETTLED: unsettled,
+        Role.BARGAIN: max(bargains, key=lambda each: _bargain(each, advised), default=None),
         Role.ROUTER: router if router and router.cost < advised.cost else None,
         Role.BETTER: _clearly_better(search, advised, may_route),
     }
-    distinct = {option.point: role for role, option in reversed(found.items()) if option}
-    return {role: option for role, option in found.items() if option and role in distinct.values()}
+    return {role: option for role, option in found.items() if option}
 
 
 def _bargain(single: Option, advised: Option) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from routerlab.evaluation.advice.advise import MIN_MARGIN, Advice, Doubt, round_up
 from routerlab.evaluation.advice.alternatives import Role
+from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.figures import Figures, measure_figures
 from routerlab.evaluation.judge_check import (
@@ -77,7 +78,7 @@ def _corrected(figures: Figures, check: JudgeCheck) -> Figures:
     """Return figures with the corrected score. The logged model's is 1, so the shift is plain."""
     return replace(
         figures,
-        score=check.score._make(1 + each for each in check.score),
+        score=Interval(*(1 + each for each in check.score)),
         current=replace(figures.current, score=check.score),
         judged=check.judged,
     )

@@ -42,7 +42,9 @@ class Search:
         """Return the option to advise at this certainty, or None if none keeps the limits."""
         single = self.best_single(certainty)
         router = self.best_router(certainty) if may_route else None
-        return router if router and (not single or self.is_worth_routing(router, single)) else single
+        return (
+            router if router and (not single or self.is_worth_routing(router, single)) else single
+        )
 
     def best_single(self, certainty: float) -> Option | None:
         """Return the best model that keeps the limits. The one in use stays, for a small saving."""
@@ -51,7 +53,9 @@ class Search:
             chance = WRONG_SWITCH_CHANCE / max(len(self.contenders), 1)
             certainty = max(SHOWN, ndtri(chance) / ndtri(0.025))
         options = self.singles
-        if self.today.point.only_model in self._allowed and self.limits.are_kept(self.today, certainty):
+        if self.today.point.only_model in self._allowed and self.limits.are_kept(
+            self.today, certainty
+        ):
             options = [self.today, *filter(self._is_worth_switching_to, options)]
         return self._best(options, certainty)
 
@@ -95,14 +99,14 @@ class Search:
         if count == 1:
             return ((self.best_single(SHOWN) or self.singles[-1]).point.only_model or "",)
         shortlist = self._shortlist(max(SHORTLIST, count + 2))
-        chosen = min(combinations(shortlist, 2), key=self._rank_subset)
+        chosen: Models = min(combinations(shortlist, 2), key=self._rank_subset)
         while len(chosen) < count:
             larger = (
                 tuple(name for name in shortlist if name in (*chosen, added))
                 for added in shortlist
                 if added not in chosen
             )
-            chosen = min(larger, key=self._rank_subset)  # type: ignore[arg-type]
+            chosen = min(larger, key=self._rank_subset)
         return chosen
 
     @property
@@ -128,7 +132,9 @@ class Search:
         """Return the best model, and those that the router uses most while it keeps the score."""
         curve, tolerance = self._curve_among(self._allowed), self.limits.situation.tolerance
         top = max(each.score.value for each in curve)
-        near = [each.choices[0] for each in curve if each.score.value >= min(top, 0) - 2 * tolerance]
+        near = [
+            each.choices[0] for each in curve if each.score.value >= min(top, 0) - 2 * tolerance
+        ]
         uses = np.bincount(np.concatenate(near), minlength=len(self._names)).astype(float)
         uses[max(self.singles, key=lambda each: each.score.value).choices[0, 0]] = np.inf
         uses[self.limits.current] = np.inf

@@ -44,7 +44,7 @@ class Controls:
 
     def follow(self) -> None:
         """Set the controls to the working point."""
-        comparison, (setting, weight) = self._working.comparison, self._working.point
+        comparison, (setting, weight, _) = self._working.comparison, self._working.point
         router_with_k = self._working.router_with_k
         self._following = True
         try:
@@ -65,7 +65,10 @@ class Controls:
     def _on_change(self, change: Any) -> None:
         if self._following:
             return
-        point, value = self._working.point._replace(models=self._working.curve_models), change["new"]
+        point, value = (
+            self._working.point._replace(models=self._working.curve_models),
+            change["new"],
+        )
         if change["owner"] is self.weight:
             point = point._replace(cost_weight=float(self._weights[value]))
         elif change["owner"] is self.k:
