@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -12,6 +12,13 @@ def progress(items: Iterable[Item], label: str, total: int) -> Iterable[Item]:
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=label, total=total, delay=1, leave=False)
+
+
+def byte_progress(label: str, total: int) -> Any:
+    """Return such a bar for a number of bytes. The caller moves it with `update`, and closes it."""
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=label, total=total, unit="B", unit_scale=True, delay=1, leave=False)
 
 
 def announce(message: str) -> None:

@@ -32,15 +32,24 @@ def read(file: ResultsFile) -> list[Table]:
         return [_read_text(text, str(file.path), file.options.columns)]
 
 
-def _read_text(file: TextIO, place: str, columns: Columns) -> Table:
-    """Return the table, split by the separator that makes an early row most like a header."""
-    lines = list(islice(file, HEADER_SEARCH_ROWS)) or [""]
+def find_layout(lines: list[str], columns: Columns) -> tuple[str, int, bool]:
+    """Return the separator, the header's position, and whether spaces pad the cells.
+
+    The separator is the one that makes one of a file's first lines most like a header.
+    """
     heads = {separator: list(csv.reader(lines, delimiter=separator)) for separator in SEPARATORS}
     headers = {separator: find_header(head, columns) for separator, head in heads.items()}
     separator = max(SEPARATORS, key=lambda m: header_rank(heads[m][headers[m][0]], columns))
     # Spaces after a separator are padding if the header has them too, and otherwise text.
     header_row, names = headers[separator]
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
+    return separator, header_row, padded
+
+
+def _read_text(file: TextIO, place: str, columns: Columns) -> Table:
+    """Return the table below the header."""
+    lines = list(islice(file, HEADER_SEARCH_ROWS)) or [""]
+    separator, header_row, padded = find_layout(lines, columns)
 
     def read_with_quote(quote: str | None) -> Table:
         file.seek(0)

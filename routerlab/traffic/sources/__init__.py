@@ -1,0 +1,1 @@
+"""From files, folders and frames to records, one at a time and whatever their size."""
