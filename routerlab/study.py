@@ -201,7 +201,7 @@ class Study:
         """
         from routerlab.lab.charts.tradeoff import tradeoff_chart
 
-        return tradeoff_chart(self._comparison, self._working.point)
+        return tradeoff_chart(self._working)
 
     def explore(
         self, folder: str | os.PathLike[str] = "router", endpoints: Endpoints | None = None

@@ -25,7 +25,7 @@ def write_report(working: WorkingPoint, path: Path) -> Path:
     html = pages.TEMPLATES.get_template("report.html").render(
         style=pages.STYLE,
         verdict=pages.verdict(working.verdict),
-        chart=pages.svg(tradeoff_chart(comparison, working.point)),
+        chart=pages.svg(tradeoff_chart(working)),
         panel=pages.panel(working),
         sections=sections,
     )

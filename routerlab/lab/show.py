@@ -17,7 +17,7 @@ def show_study(working: WorkingPoint) -> None:
     verdict = working.verdict
     html = pages.STYLE + pages.verdict(verdict)
     display({"text/html": str(html), "text/plain": str(verdict)}, raw=True)
-    show_chart(tradeoff_chart(working.comparison, working.point))
+    show_chart(tradeoff_chart(working))
 
 
 def show_chart(chart: alt.TopLevelMixin, *, live: bool = True) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from routerlab.arrays import Floats
 
 WIDTH, HEIGHT = 600, 380
+NARROW_WIDTH = 285  # with the score axis, this fits a phone
 LOG_FROM = 20  # the ratio of the highest cost to the lowest at which a log axis is the default
 
 
@@ -20,6 +21,7 @@ class Axes:
     cost: tuple[float, float]
     score: tuple[float, float]
     log: bool
+    width: int = WIDTH
 
     @classmethod
     def around(cls, cost: Floats, score: Floats, log: bool | None) -> Self:
@@ -58,13 +60,14 @@ class Axes:
     def pixels(self, cost: Floats, score: Floats) -> Floats:
         """Return a row of (x, y) for each point."""
         warp = np.log if self.log else np.asarray
-        x = np.interp(warp(np.maximum(cost, self.cost[0])), warp(self.cost), (0, WIDTH))
+        x = np.interp(warp(np.maximum(cost, self.cost[0])), warp(self.cost), (0, self.width))
         return np.column_stack([x, np.interp(score, self.score, (HEIGHT, 0))])
 
     def cost_at(self, x: Floats) -> Floats:
         """Return the cost at each horizontal pixel."""
         low, high = self.cost
-        return low * (high / low) ** (x / WIDTH) if self.log else low + (high - low) * x / WIDTH
+        part = x / self.width
+        return low * (high / low) ** part if self.log else low + (high - low) * part
 
     def score_at(self, y: Floats) -> Floats:
         """Return the score at each vertical pixel."""

@@ -3,6 +3,7 @@
 The rows of every setting are embedded once. Moving the working point changes only parameters.
 """
 
+from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
 
@@ -12,9 +13,10 @@ import pandas as pd
 
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.selection import Point
-from routerlab.lab.charts.axes import HEIGHT, WIDTH, Axes
+from routerlab.lab.charts.axes import HEIGHT, NARROW_WIDTH, Axes
 from routerlab.lab.charts.labels import FONT_SIZE, place_labels, short_names
 from routerlab.lab.charts.theme import GREY, INK, PALETTE, themed
+from routerlab.lab.working_point import WorkingPoint
 
 MIX, ORACLE = "random mix", "oracle"
 PICK = "pick"
@@ -44,14 +46,20 @@ def marker_parameters(comparison: Comparison, point: Point) -> dict[str, float]:
     }
 
 
-def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None) -> alt.LayerChart:
-    """Return the chart of score against cost, with the marker at a point."""
+def tradeoff_chart(
+    working: WorkingPoint, *, log: bool | None = None, narrow: bool = False
+) -> alt.LayerChart:
+    """Return the chart of score against cost. A narrow one is about 340 pixels wide."""
+    comparison, point = working.comparison, working.point
     axes = tradeoff_axes(comparison, log)
+    if narrow:
+        axes = replace(axes, width=NARROW_WIDTH)
     curves, baselines = _curve_rows(comparison), _baseline_rows(comparison, axes)
     series = [*comparison.candidates, MIX, ORACLE]
     palette = list(islice(cycle(PALETTE), routers := len(comparison.candidates)))
     curves["colour"] = np.take(palette, curves["router"])
     legend = alt.Legend(symbolType="stroke", symbolSize=320, symbolStrokeWidth=2, symbolOpacity=1)
+    legend.columns = 3 if narrow else 0
     colours = alt.Scale(domain=series, range=[*palette, GREY, GREY])
     dashes = alt.Scale(domain=series, range=[*[[1, 0]] * routers, [6, 4], [1.5, 3]])
     stroke = {
@@ -92,7 +100,7 @@ def tradeoff_chart(comparison: Comparison, point: Point, log: bool | None = None
     params = [
         alt.param(name, value) for name, value in marker_parameters(comparison, point).items()
     ]
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT).add_params(*params)
+    chart = alt.LayerChart(layer=layers, width=axes.width, height=HEIGHT).add_params(*params)
     return themed(chart)
 
 
@@ -119,7 +127,7 @@ def _baseline_rows(comparison: Comparison, axes: Axes) -> pd.DataFrame:
     """Return the points of the random mix's line and of the oracle's."""
     hull, oracle = comparison.evaluator.mix, comparison.oracle_curve
     # A mix is straight between two models, which on a log axis is a curve.
-    between = np.clip(axes.cost_at(np.linspace(0, WIDTH, 120)), hull.cost[0], hull.cost[-1])
+    between = np.clip(axes.cost_at(np.linspace(0, axes.width, 120)), hull.cost[0], hull.cost[-1])
     budgets = np.union1d(hull.cost, between)
     mix = pd.DataFrame({"cost": budgets, "score": hull.within(budgets), "series": MIX})
     ceiling = pd.DataFrame({"cost": oracle.cost, "score": oracle.score, "series": ORACLE})
@@ -136,7 +144,7 @@ def _model_layers(comparison: Comparison, axes: Axes, lines: pd.DataFrame) -> li
         for name, cost in zip(short_names(names), fixed.cost, strict=True)
     ]
     points = axes.pixels(fixed.cost, fixed.score)
-    placed = place_labels(labels, points, _pixels_along(lines, axes), WIDTH, HEIGHT)
+    placed = place_labels(labels, points, _pixels_along(lines, axes), axes.width, HEIGHT)
     columns = {
         "name": names,
         "label": labels,

@@ -17,7 +17,7 @@ class LiveChart:
         self._marker = marker_parameters(working.comparison, working.point)
         alt.JupyterChart.enable_offline()
         self.widget = alt.JupyterChart(
-            tradeoff_chart(working.comparison, working.point),
+            tradeoff_chart(working),
             embed_options={"renderer": "svg", "actions": False},
         )
         self._listen()
@@ -29,7 +29,7 @@ class LiveChart:
 
     def set_log(self, log: bool) -> None:
         """Redraw the chart with a logarithmic or a linear cost axis."""
-        self.widget.chart = tradeoff_chart(self._working.comparison, self._working.point, log)
+        self.widget.chart = tradeoff_chart(self._working, log=log)
         self._listen()
 
     def _listen(self) -> None:

@@ -105,7 +105,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def _ipython_display_(self) -> None:
         # A saved notebook keeps no widget, so a picture follows, which the live view hides.
         display(self._repr_mimebundle_(), raw=True)
-        show_chart(tradeoff_chart(self._working.comparison, self._working.point), live=False)
+        show_chart(tradeoff_chart(self._working), live=False)
 
 
 def _page_or_error(draw: Callable[[], str]) -> str:
