@@ -6,12 +6,12 @@ from typing import Any
 import altair as alt
 import jinja2
 import pandas as pd
-import vl_convert
 from markupsafe import Markup
 
 from routerlab.evaluation import insights
 from routerlab.lab import wording
 from routerlab.lab.charts.learning import learning_chart
+from routerlab.lab.pictures import WHY_NO_PICTURE, to_svg
 from routerlab.lab.verdict import Verdict
 from routerlab.lab.working_point import WorkingPoint
 
@@ -39,8 +39,9 @@ def render(template: str, **values: Any) -> Markup:
 
 
 def svg(chart: alt.LayerChart) -> Markup:
-    """Return a chart as a picture that needs no script."""
-    return Markup(vl_convert.vegalite_to_svg(chart.to_dict()))
+    """Return a chart as a picture that needs no script, or else the reason that there is none."""
+    picture = to_svg(chart.to_dict())
+    return Markup(picture) if picture else Markup('<p class="faint">{}</p>').format(WHY_NO_PICTURE)
 
 
 def verdict(verdict: Verdict) -> Markup:
