@@ -1,18 +1,21 @@
 """Does the verdict hold? False alarms on shuffled results, and coverage of the 95% intervals.
 
-    python -m benchmarks.calibration [RESULTS ...] [--trials N]
+    python -m benchmarks.calibration [RESULTS ...] [--trials N] [--sizes N ...] [--holes [KIND ...]]
 
 Each trial draws inputs and models from one of the experiments. The truth that an interval should
-cover is the fitted router's score and cost on up to 8,000 inputs that were not drawn.
+cover is the fitted router's score and cost on up to 8,000 inputs that were not drawn. With
+`--holes`, results are taken away before the study sees them, and the truth still has them all.
 """
 
 import argparse
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 import routerlab as rl
+from benchmarks.holes import KINDS, with_holes
 from benchmarks.public import experiments, sample
 from routerlab.routers.base import fitted_state
 
@@ -27,17 +30,25 @@ def some_models(whole: rl.Experiment, rng: np.random.Generator) -> rl.Experiment
     return replace(whole, models=models, score=whole.score[:, kept], cost=whole.cost[:, kept])
 
 
-def false_alarm(pool: rl.Experiment, size: int, rng: np.random.Generator) -> bool:
+def study_of(drawn: rl.Experiment, holes: str | None, rng: np.random.Generator) -> rl.Study:
+    return rl.compare(with_holes(drawn, holes, rng) if holes else drawn)
+
+
+def false_alarm(
+    pool: rl.Experiment, size: int, holes: str | None, rng: np.random.Generator
+) -> bool:
     drawn, order = sample(pool, size, int(rng.integers(2**32))), rng.permutation(size)
     shuffled = replace(drawn, score=drawn.score[order], cost=drawn.cost[order])
-    return rl.compare(shuffled).verdict.routing_helps
+    return study_of(shuffled, holes, rng).verdict.routing_helps
 
 
-def coverage(pool: rl.Experiment, size: int, rng: np.random.Generator, read: dict) -> dict:
+def coverage(
+    pool: rl.Experiment, size: int, holes: str | None, rng: np.random.Generator, read: dict
+) -> dict:
     order = rng.permutation(len(pool))
     drawn, new = np.sort(order[:size]), order[size:]
     new = new[~np.isin(pool.groups[new], pool.groups[drawn])]
-    study = rl.compare(pool.take(drawn))
+    study = study_of(pool.take(drawn), holes, rng)
     row = study.curve.drop_duplicates(["router", "k", "cost"]).query("router == 'blend'")
     row = row.sample(random_state=rng).iloc[0]
     figures = study.verdict.figures
@@ -56,11 +67,13 @@ def coverage(pool: rl.Experiment, size: int, rng: np.random.Generator, read: dic
         if (key := (id(pool.texts), type(router), state.text)) not in read:
             read[key] = state.extract_features(pool.texts)
         choices = state.predictor.forecast(read[key][new]).choose(router.cost_weight)
+        choices = pd.Index(pool.models).get_indexer(router.models)[choices]
         for what, (value, low, high) in zip(("score", "cost"), intervals, strict=True):
             truth = getattr(pool, what)[new, choices].mean()
             found[f"{name} {what}"] = 100 * (low <= truth <= high)
             if what == "score":
                 found[f"{name} bias"] = 100 * (value - truth)
+                found[f"{name} width"] = 100 * (high - low)
     return found
 
 
@@ -68,18 +81,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", nargs="*")
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
+    parser.add_argument("--holes", nargs="*", choices=KINDS, help="all kinds, if none is named")
     arguments = parser.parse_args()
+    kinds = [None] if arguments.holes is None else arguments.holes or KINDS
     pools = [sample(whole, POOL) for whole in experiments(arguments.results).values()]
     rng, read = np.random.default_rng(0), {}
-    for size in SIZES:
+    for size, holes in product(arguments.sizes, kinds):
         # The truth must be several times surer than the interval that it judges.
         large = [pool for pool in pools if len(pool) >= 8 * size]
-        trials = [
-            {"false alarms": 100 * false_alarm(some_models(pools[i % len(pools)], rng), size, rng)}
-            | coverage(some_models(large[i % len(large)], rng), size, rng, read)
-            for i in range(arguments.trials)
-        ]
-        print(f"{size} inputs:", pd.DataFrame(trials).mean().round(1).to_dict(), flush=True)
+        trials = []
+        for trial in range(arguments.trials):
+            alarm = false_alarm(some_models(pools[trial % len(pools)], rng), size, holes, rng)
+            found = coverage(some_models(large[trial % len(large)], rng), size, holes, rng, read)
+            trials.append({"false alarms": 100 * alarm} | found)
+        means = pd.DataFrame(trials).mean().round(1).to_dict()
+        print(f"{size} inputs, {holes or 'complete'}:", means, flush=True)
 
 
 if __name__ == "__main__":

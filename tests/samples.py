@@ -38,6 +38,11 @@ def two_topics(count=60):
     return table(texts(count), score, [0.001, 0.01], ["small", "large"])
 
 
+def with_ab_split(results, seed=0):
+    """One model's result for each input, picked at random."""
+    return results.groupby("id").sample(1, random_state=seed)
+
+
 def hostile():
     """`two_topics` with markup in every prompt, model name and label."""
     results = two_topics()

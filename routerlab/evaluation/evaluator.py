@@ -11,7 +11,6 @@ from routerlab.evaluation.bootstrap import DRAWS, Bootstrap
 from routerlab.evaluation.lift import Outcomes, RandomMix, lift
 from routerlab.experiment import Experiment
 from routerlab.experiment.grid import credited_results
-from routerlab.experiment.holes.correcting import predict_scores
 from routerlab.experiment.holes.pattern import ratio
 
 LIGHT_WEIGHTS = (0, 0.001, 0.002, 0.004, 0.007)
@@ -90,22 +89,17 @@ class Evaluator:
     def bounds(self, choices: Indices) -> Outcomes:
         """Return the mean score and cost, each as value, low and high on a first axis.
 
-        The score's low end takes every unknown result to be the worst, and its high end the best.
+        Each interval also spans whatever the unknown results might be.
         """
         draws, weight = self._choice_draws(choices), self._unseen_weight(choices)
         cells = self._cells(choices)
-        score = self.bootstrap.bounds(draws.score, 0, self.top_score, weight)
-        if self.is_unknown.any():
-            at_worst, at_best = (
-                self.bootstrap.means(self.scores_if(assumed).take(cells)).clip(0, self.top_score)
-                for assumed in (0.0, self.top_score)
-            )
-            lowest = self.bootstrap.bounds(at_worst, 0, self.top_score, weight)[1]
-            highest = self.bootstrap.bounds(at_best, 0, self.top_score, weight)[2]
-            score[1:] = np.minimum(score[1], lowest), np.maximum(score[2], highest)
         lowest_cost, highest_cost = cost_extremes(self.experiment.cost.take(cells))
+        score = self.bootstrap.bounds(draws.score, 0, self.top_score, weight)
         cost = self.bootstrap.bounds(draws.cost, lowest_cost.clip(0), highest_cost, weight)
-        return Outcomes(score, cost)
+        for end, shift in enumerate(self._shifts_by_unknown, start=1):
+            score[end] += shift.score.take(cells).mean(axis=-1)
+            cost[end] += shift.cost.take(cells).mean(axis=-1)
+        return self._in_range(Outcomes(score, cost))
 
     def score_against(self, choices: Indices, model: int) -> Floats:
         """Return the mean score less one model's, as value, low and high on a first axis.
@@ -126,14 +120,26 @@ class Evaluator:
         """
         if not (holes := self.experiment.holes):
             return self.results.score
-        scores = np.where(holes.lost, assumed, self.top_score * self.experiment.score)
-        corrected = holes.with_lost_measured().correct(self._predicted_scores, scores)
-        return np.where(holes.never_asked, assumed, corrected)
+        stands_for = holes.weights_if_none_lost * holes.lost + holes.never_asked
+        # An unknown result is credited with its prediction, which the assumed score replaces.
+        return np.asarray(
+            self.results.score + stands_for * np.subtract(assumed, self.results.score)
+        )
 
     @cached_property
-    def _predicted_scores(self) -> Floats:
-        score, holes = self.experiment.score, self.experiment.holes
-        return self.top_score * (predict_scores(score, holes) if holes else score)
+    def _shifts_by_unknown(self) -> list[Outcomes]:
+        """How far each result would fall, and then rise, were the unknown ones at their extremes.
+
+        A model that was never asked on an input might cost from nothing to the most that it has.
+        """
+        if not (holes := self.experiment.holes) or not self.is_unknown.any():
+            return []
+        score, cost = self.results
+        highest_cost = np.maximum(self.experiment.cost.max(axis=0), cost)
+        return [
+            Outcomes(self.scores_if(end_score) - score, holes.never_asked * (end_cost - cost))
+            for end_score, end_cost in ((0.0, 0.0), (self.top_score, highest_cost))
+        ]
 
     @cached_property
     def _result_weights(self) -> Floats:

@@ -220,10 +220,11 @@ class Experiment:
             if (chosen >= 0).all():
                 choices.setdefault(router.removeprefix(ROUTER_PREFIX), chosen)
         cells = inputs, np.array(list(choices.values()))
-        score, cost = credited_results(self)
+        score, cost = (results[cells].mean(axis=1) for results in credited_results(self))
+        has_results = self.measured[cells].any(axis=1)
         columns = {
-            "score": score[cells].mean(axis=1).clip(0, 1),
-            "cost": cost[cells].mean(axis=1).clip(0),
+            "score": np.where(has_results, score.clip(0, 1), np.nan),
+            "cost": np.where(has_results, cost.clip(0), np.nan),
             "missing": [self.missing.get(name, 0) for name in choices],
         }
         if self.judged_against:
@@ -282,10 +283,7 @@ def make_grid(
 ) -> Experiment:
     """Return the experiment of these rows, which hold at most one result per input and model."""
     inputs = rows.drop_duplicates("id").sort_values(["input", "id"]).set_index("id")
-    cells = rows.pivot(index="id", columns="model", values=["score", "cost"]).loc[inputs.index]
-    kept = keep_usable(
-        pd.DataFrame(cells["score"]), pd.DataFrame(cells["cost"]), min_inputs, source_notes
-    )
+    kept = keep_usable(rows, inputs.index, min_inputs, source_notes)
     inputs = inputs.loc[kept.score.index]
     texts, groups = inputs["input"].to_numpy(object), _number_groups(inputs)
     holes, hole_notes = find_holes(rows, kept.score, texts, groups)

@@ -37,14 +37,15 @@ def find_holes(
     given = np.where(asked & (given > 0), given, np.nan)
     is_estimated = ~_propensities_suffice(given, asked)
 
-    # Holes that go with the other models' results are no draw, and may well be failed calls.
-    follows_results = is_estimated & _follows_results(score, asked, groups)
-    asked = asked | follows_results
-
     chance = np.tile(asked.mean(axis=0), (len(asked), 1))
     by_text = chances_by_text(asked & is_estimated, texts, groups)
     for model, rates in by_text.items():
         chance[:, model] = rates * (rates >= PRACTICALLY_NEVER * rates.mean())
+
+    # Holes that go with the other models' results are no draw, and may well be failed calls.
+    follows_results = is_estimated & _follows_results(score, asked - chance, groups)
+    asked = asked | (follows_results & (chance > 0))
+
     chance = np.where(np.isnan(given), chance, given)
     if asked.sum(axis=1).max() == 1:
         # Each input went to one model, so where that one was sure to get it, no other could.
@@ -81,10 +82,14 @@ def _propensities_suffice(given: Floats, asked: Flags) -> Flags:
     return np.asarray(reaches_all & (np.isfinite(given) == asked).all(axis=0))
 
 
-def _follows_results(score: pd.DataFrame, asked: Flags, groups: Indices) -> Flags:
-    """Tell for each model whether the others did clearly better or worse where it was asked."""
+def _follows_results(score: pd.DataFrame, surprise: Floats, groups: Indices) -> Flags:
+    """Tell for each model whether the others did clearly better or worse where it was asked.
+
+    Args:
+        surprise: 1 where a model was asked and 0 elsewhere, less the chance of that by the text.
+    """
     ease = others_mean((score - score.mean()).to_numpy(float), score.notna().to_numpy())
-    strengths = [evidence(clue, flags, groups) for clue, flags in zip(ease.T, asked.T, strict=True)]
+    strengths = [evidence(*pair, groups) for pair in zip(ease.T, surprise.T, strict=True)]
     return np.abs(strengths) > CLEAR_EVIDENCE
 
 

@@ -43,12 +43,12 @@ def chances_by_text(asked: Flags, texts: Texts, groups: Indices) -> dict[int, Fl
     }
 
 
-def evidence(clue: Floats, flags: Flags, groups: Indices) -> float:
-    """Return by how many standard errors a clue is higher where a flag is set."""
-    products = (clue - clue.mean()) * (flags - flags.mean())
+def evidence(clue: Floats, outcome: Floats | Flags, groups: Indices) -> float:
+    """Return by how many standard errors the correlation of a clue and an outcome is above zero."""
+    products = (clue - clue.mean()) * (outcome - outcome.mean())
     by_group = np.bincount(groups, products)
     # The larger of two variances: that of independent inputs, and that of whole groups.
-    variance = max(len(clue) * clue.var() * flags.var(), (by_group**2).sum())
+    variance = max(len(clue) * clue.var() * outcome.var(), (by_group**2).sum())
     return float(products.sum() / np.sqrt(variance + 1e-12))
 
 

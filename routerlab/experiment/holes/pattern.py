@@ -1,6 +1,6 @@
 """Which results were measured, and how many inputs each of those stands for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from routerlab.arrays import Flags, Floats
 
 # With a larger share of inputs on which only one model is ever asked, routing cannot be judged.
-MAX_SHARE_WITHOUT_OVERLAP = 0.2
+MAX_SHARE_WITHOUT_OVERLAP = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +44,13 @@ class Holes:
 
     @property
     def models_overlap(self) -> bool:
-        """Whether most inputs are of a kind on which two models or more were asked."""
+        """Whether nearly all inputs are of a kind on which two models or more were asked."""
         has_one_model = (~self.never_asked).sum(axis=1) <= 1
         return bool(has_one_model.mean() <= MAX_SHARE_WITHOUT_OVERLAP)
 
     @cached_property
-    def weights(self) -> Floats:
-        """How many inputs each result stands for: one over its chance, and 0 for a hole.
+    def weights_if_none_lost(self) -> Floats:
+        """How many inputs each call stands for: one over its chance, and 0 where none was made.
 
         A model's weights are scaled to add up to its inputs, less those that it is never asked.
         """
@@ -60,18 +60,19 @@ class Holes:
         # The small addend spreads the others evenly if all who were asked were sure to be.
         odds = is_sampled * (1 / np.where(is_sampled, self.chance, 1) - 1 + 1e-9)
         unasked = (~asked & ~self.never_asked).sum(axis=0)
-        if_none_lost = asked + odds * ratio(unasked, odds.sum(axis=0))
-        kept = if_none_lost * self.measured
-        return kept * ratio(if_none_lost.sum(axis=0), kept.sum(axis=0))
+        return np.asarray(asked + odds * ratio(unasked, odds.sum(axis=0)))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How many inputs each result stands for, with its share of the lost ones. A hole has 0."""
+        of_calls = self.weights_if_none_lost
+        kept = of_calls * self.measured
+        return kept * ratio(of_calls.sum(axis=0), kept.sum(axis=0))
 
     def correct(self, predicted: Floats, results: Floats) -> Floats:
         """Return the predictions plus the weighted errors of those that could be checked."""
         corrected = predicted + self.weights * np.where(self.measured, results - predicted, 0)
         return np.where(self.weights == 1, results, corrected)  # spares these a rounding error
-
-    def with_lost_measured(self) -> "Holes":
-        """Return the holes that would remain if no result had been lost."""
-        return replace(self, measured=self.measured | self.lost, lost=np.zeros_like(self.lost))
 
 
 def ratio(numerator: Any, denominator: Any) -> Floats:
@@ -87,4 +88,4 @@ def model_means(values: Floats, holes: Holes) -> Floats:
     weights = holes.weights
     means = ratio((weights * np.where(holes.measured, values, 0)).sum(axis=0), weights.sum(axis=0))
     known = np.flatnonzero(holes.measured.any(axis=0))
-    return np.asarray(np.interp(np.arange(len(means)), known, means[known]))
+    return np.interp(np.arange(len(means)), known, means[known]) if len(known) else means

@@ -20,13 +20,17 @@ class UsableResults(NamedTuple):
 
 
 def keep_usable(
-    score: pd.DataFrame, cost: pd.DataFrame, min_results: int, notes: tuple[str, ...]
+    rows: pd.DataFrame, ids: pd.Index, min_results: int, notes: tuple[str, ...]
 ) -> UsableResults:
     """Keep the models with enough results and the inputs with any, and raise if too few remain.
 
-    A result needs both a score and a cost. `score` and `cost` are inputs x models, with NaN where
-    one is missing. `notes` go into the error, because they often say why results are missing.
+    A result needs both a score and a cost. The inputs come in the order of `ids`. `notes` go into
+    the error, because they often say why results are missing.
     """
+    failed = rows.reindex(columns=["error", "grader_error"]).notna().any(axis="columns")
+    cells = rows[["id", "model", "score", "cost"]].assign(failed=failed.astype(float))
+    cells = cells.pivot(index="id", columns="model").loc[ids]
+    score, cost, failures = (pd.DataFrame(cells[name]) for name in ("score", "cost", "failed"))
     has_result = score.notna() & cost.notna()
     counts = has_result.sum()
     models = counts.index[counts >= min_results]
@@ -38,7 +42,10 @@ def keep_usable(
     ]
     has_result = has_result[models]
     missing = {str(model): int(count) for model, count in (~has_result).sum().items() if count}
-    usable = has_result[has_result.any(axis="columns")]
+    # An input on which all failed says nothing of which is better. But where only one was asked, as
+    # in an A/B test, leaving out its failures would flatter it.
+    failed_alone = failures[models].sum(axis="columns") == 1
+    usable = has_result[has_result.any(axis="columns") | failed_alone]
     if left_out := len(score) - len(usable):
         own_notes.append(
             f"Left out {left_out:,} of {len(score):,} inputs, for which no model has both a score "
