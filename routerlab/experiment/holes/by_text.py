@@ -19,8 +19,8 @@ PENALTY = 1.0
 MIN_EXAMPLES = 10  # of asked inputs and of others, for a pattern to show
 # In standard errors. A random split passes this about once in 30,000 times.
 CLEAR_EVIDENCE = 4
-EXAMPLES_PER_BAND = 20
-MAX_BANDS = 10
+EXAMPLES_PER_TAIL = 20
+TAIL_SHARES = (0.1, 0.3)  # of the inputs, at least and at most
 
 _WORD = re.compile(r"[a-z]+|\S")  # a digit, a sign or a letter of another script stands alone
 
@@ -37,7 +37,7 @@ def chances_by_text(asked: Flags, texts: Texts, groups: Indices) -> dict[int, Fl
         return {}
     leanings = _held_out_predictions(_features(texts), asked[:, models].astype(float), groups)
     return {
-        model: _rates_in_bands(leaning, asked[:, model], examples[model])
+        model: _asked_rates(leaning, asked[:, model], examples[model])
         for model, leaning in zip(models.tolist(), leanings.T, strict=True)
         if evidence(leaning, asked[:, model], groups) > CLEAR_EVIDENCE
     }
@@ -85,9 +85,11 @@ def _held_out_predictions(features: Any, targets: Floats, groups: Indices) -> Fl
     return predictions
 
 
-def _rates_in_bands(leaning: Floats, asked: Flags, examples: int) -> Floats:
+def _asked_rates(leaning: Floats, asked: Flags, examples: int) -> Floats:
     """Return for each input the share that was asked, of the inputs that lean about as it does."""
-    bands = np.clip(examples // EXAMPLES_PER_BAND, 3, MAX_BANDS)
-    band = leaning.argsort(kind="stable").argsort() * bands // len(leaning)
-    rates = np.bincount(band, asked) / np.bincount(band)
-    return np.asarray(isotonic_regression(rates).x[band])
+    order = leaning.argsort(kind="stable")
+    rates = np.empty(len(leaning))
+    rates[order] = isotonic_regression(asked[order].astype(float)).x
+    # The fit runs to 0 and 1 at its very ends by luck, so it is held to the rates of wider tails.
+    tail = int(len(leaning) * np.clip(EXAMPLES_PER_TAIL / examples, *TAIL_SHARES))
+    return np.asarray(rates.clip(rates[order[:tail]].mean(), rates[order[-tail:]].mean()))
