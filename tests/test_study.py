@@ -134,7 +134,7 @@ def test_the_command_loads_compares_and_exports(tmp_path):
     two_topics().to_csv(tmp_path / "results.csv", index=False)
     endpoint = "--endpoint=small=http://localhost:1/v1"
     done = command("results.csv", "--export", "out", endpoint, "--report", "r.html", cwd=tmp_path)
-    assert done.stdout.startswith("Route."), done.stderr
+    assert done.stdout.startswith("Unsure. The best guess is to route"), done.stderr
     assert rl.load_router(tmp_path / "out").predict([EASY, HARD]) == ["small", "large"]
     assert "localhost:1/v1" in (tmp_path / "out/routerlab.yaml").read_text()
     assert "Route." in (tmp_path / "r.html").read_text()

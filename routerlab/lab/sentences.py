@@ -23,6 +23,8 @@ from routerlab.lab.wording import (
 )
 
 MODELS_NAMED = 4  # in the headline; the rest are counted
+# On public data, routers that gain nothing from 300 inputs often do gain from this many.
+GROUPS_TO_SHOW_A_GAIN = 1000
 NOTICEABLE_SHARE = 0.005  # of today's bill: a limit that costs less costs nothing
 
 
@@ -58,7 +60,10 @@ class Sentences:
             if which:
                 outcome = f"It is the best model, and costs {self._amount(self._cost_today)}."
             if not advice.doubt:
-                outcome += f" No change that is worth making stays within {self._tolerance} of it."
+                outcome += (
+                    f" Within {self._tolerance} of it, no other model or router is shown to save "
+                    "enough."
+                )
         else:
             outcome = f"Against {advice.current}{which}, that {self.effect(advice.figures)}."
         if latency := advice.figures.latency:
@@ -72,9 +77,9 @@ class Sentences:
         value, low, high = (-each for each in figures.current.cost)
         size = relative_cost(figures.cost.value, self._cost_today)
         if value >= 0:
-            bill = f"saves {self._amount(value)} (95%: {self._range(high, low)})"
+            bill = f"saves {self._amount(value)}{self._range(high, low)}"
         else:
-            bill = f"adds {self._amount(-value)} (95%: {self._range(-low, -high)})"
+            bill = f"adds {self._amount(-value)}{self._range(-low, -high)}"
         return f"{bill}, at {size}, and {self._quality(figures)}"
 
     def doubt(self) -> str:
@@ -180,6 +185,8 @@ class Sentences:
             f"Against the best random mix of fixed models, the router ({advice.point.setting}) "
             f"scores {gain(advice.gain.lift)}, averaged over {budgets}{reversible}."
         )
+        if not advice.gain.is_shown and self._experiment.group_count < GROUPS_TO_SHOW_A_GAIN:
+            yield f"A router's gain often takes {GROUPS_TO_SHOW_A_GAIN:,} inputs to show."
         if self._is_a_change and not (self._judge and self._judge.check):
             nested = advice.nested
             yield (
@@ -243,5 +250,7 @@ class Sentences:
         return f"{money(cost * self._monthly, self._currency)} a month"
 
     def _range(self, low: float, high: float) -> str:
+        """Write the interval of an amount, unless both of its ends read the same."""
         requests = 1000 if self._monthly is None else self._monthly
-        return " to ".join(money(each * requests, self._currency) for each in (low, high))
+        least, most = (money(each * requests, self._currency) for each in (low, high))
+        return "" if least == most else f" (95%: {least} to {most})"

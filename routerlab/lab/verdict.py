@@ -22,6 +22,8 @@ class Verdict:
             and `.high` for its 95% interval. None without a volume.
         figures: That point's score, cost, latency and shares. `.current` has its differences from
             the model in use.
+        nested: The same figures for making the whole choice without each fifth of the inputs, and
+            applying it to that fifth. Having been picked as the best does not flatter these.
         routing_helps: Whether the nested, paired interval of `lift` lies above zero.
         lift: The leading router's score above the best random mix of fixed models, averaged over
             budgets.
@@ -31,6 +33,7 @@ class Verdict:
     model: str
     monthly_saving: Interval | None
     figures: Figures
+    nested: Figures
     routing_helps: bool
     lift: Interval
     # The words, in the order in which they are shown.
@@ -59,6 +62,7 @@ def write_verdict(comparison: Comparison, advice: Advice, judge: JudgeStanding |
         model=advice.model,
         monthly_saving=advice.monthly_saving(advice.figures),
         figures=advice.figures,
+        nested=advice.nested,
         routing_helps=advice.gain.is_shown,
         lift=advice.gain.lift,
         advice=words.headline(),

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from routerlab.evaluation.advice.advise import round_up
 from routerlab.evaluation.bootstrap import Bootstrap
-from routerlab.evaluation.figures import more_inputs_needed
 from routerlab.evaluation.lift import Outcomes, RandomMix, lift
 from routerlab.lab.wording import money
 
@@ -47,8 +47,8 @@ def test_a_share_gets_about_jeffreys_interval(right, count):
     assert found == pytest.approx((right / count, low, high), abs=0.1 * (high - low))
 
 
-def test_halving_an_interval_takes_four_times_the_inputs():
-    assert (more_inputs_needed(100, 0.06, 0.03), more_inputs_needed(100, 0.02, 0.03)) == (300, 0)
+def test_a_rough_count_is_rounded_up_to_two_digits():
+    assert [round_up(count) for count in (0.2, 300, 301, 6420)] == [10, 300, 310, 6500]
 
 
 def test_money_keeps_three_digits_at_any_size():

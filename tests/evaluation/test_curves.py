@@ -93,7 +93,7 @@ def test_eight_equal_scores_do_not_read_as_certainty_and_k_stays_within_them():
     study = rl.compare(rl.load_experiment(table(texts(8), np.ones((8, 2)), [1, 2])))
     assert (study.curve["score_low"] < 0.8).all()
     assert study.curve["k"].max() == 7
-    assert str(study.verdict).startswith("Too few inputs to tell")
+    assert rl.compare(study.experiment, current="model-01").verdict.action == "unsure"
 
 
 @pytest.mark.parametrize("linked_by", ["input", "group"])

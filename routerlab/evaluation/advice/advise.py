@@ -25,6 +25,7 @@ from routerlab.evaluation.conclusion import RoutingGain, measure_gain
 from routerlab.evaluation.evaluator import Evaluator
 from routerlab.evaluation.figures import Figures, measure_figures
 from routerlab.evaluation.selection import Point
+from routerlab.routers.policy import TIE
 
 Action: TypeAlias = Literal["keep", "switch", "route", "unsure"]
 
@@ -94,17 +95,9 @@ def wider_tolerance(tolerance: float) -> float:
     return max(2 * tolerance, DEFAULT_TOLERANCE)
 
 
-def current_index(comparison: Comparison, situation: Situation) -> int:
-    """Return the index of the model in use, or of the best if none is named."""
-    if situation.current:
-        return comparison.experiment.models.index(situation.current)
-    return comparison.evaluator.best_model
-
-
 def make_search(comparison: Comparison, situation: Situation) -> Search:
     """Return the search among all options on the whole experiment."""
-    limits = Limits(comparison.evaluator, situation, current_index(comparison, situation))
-    leader = comparison.leader
+    leader, limits = comparison.leader, Limits(comparison.evaluator, situation)
     return Search(limits, leader, comparison.measurements(leader.setting), comparison.weights)
 
 
@@ -117,11 +110,11 @@ def advise(comparison: Comparison, search: Search) -> Advice:
         return measure_figures(comparison.evaluator, option.choices, limits.current)
 
     option, certainty = _choose(search, gain)
-    nested = _validate(comparison, limits, gain)
+    nested, nested_loss = _validate(comparison, limits, gain)
     alternatives = find_alternatives(search, option, may_route=gain.is_shown)
     doubt, in_doubt = _find_doubt(search, option, certainty, gain)
     is_a_change = option.point != search.today.point
-    if is_a_change and not doubt and nested.current.score.value < -situation.tolerance:
+    if is_a_change and not doubt and nested_loss > situation.tolerance + TIE:
         doubt = Doubt.FAILS_VALIDATION
 
     worth_trying = alternatives.get(Role.UNSETTLED) or alternatives.get(Role.SINGLE) or search.today
@@ -186,7 +179,8 @@ def _find_doubt(
         # Keeping is settled only once the cheaper models are ruled out.
         option = max(search.contenders, key=lambda each: each.score.value)
     is_reversible = gain.is_reversible and not option.point.only_model
-    if is_reversible or option.at_stake > max(search.limits.situation.tolerance / 2, MIN_MARGIN):
+    at_stake = max(option.could_fall, option.could_rise)
+    if is_reversible or at_stake > max(search.limits.situation.tolerance / 2, MIN_MARGIN):
         return Doubt.MISSING_RESULTS, option
     return Doubt.FEW_INPUTS, option
 
@@ -205,16 +199,21 @@ def _more_inputs(limits: Limits, option: Option, gain: RoutingGain) -> int:
     return round_up(limits.evaluator.experiment.group_count * max(factor - 1, 0.25))
 
 
-def _validate(comparison: Comparison, limits: Limits, gain: RoutingGain) -> Figures:
-    """Return the figures of choosing without each fold, and applying the choice to that fold."""
-    points = []
-    for split in comparison.nested.splits:
-        evaluator = Evaluator(comparison.experiment.take(split.training))
-        inner = Limits(evaluator, limits.situation, limits.current)
+def _validate(comparison: Comparison, limits: Limits, gain: RoutingGain) -> tuple[Figures, float]:
+    """Choose without each fold, and apply the choice there. Return its figures and its loss.
+
+    If no model is in use, the loss is counted from the one that was the best without the fold.
+    """
+    nested, evaluator = comparison.nested, comparison.evaluator
+    advised, unchanged = [], []
+    for split in nested.splits:
+        inner = Limits(Evaluator(comparison.experiment.take(split.training)), limits.situation)
         search = Search(inner, split.point, [split.inner], comparison.weights)
-        points.append(_choose(search, gain)[0].point)
-    choices = comparison.nested.choose(points)
-    return measure_figures(comparison.evaluator, choices[np.newaxis], limits.current)
+        advised.append(_choose(search, gain)[0].point)
+        unchanged.append(search.today.point)
+    choices = nested.choose(advised)
+    loss = evaluator.means(nested.choose(unchanged)).score - evaluator.means(choices).score
+    return measure_figures(evaluator, choices[np.newaxis], limits.current), float(loss)
 
 
 def _limit_costs(

@@ -30,34 +30,41 @@ class Option(NamedTuple):
     choices: Indices  # in shape (measurements, inputs)
     cost: float  # per input
     score: Interval  # less that model's
-    at_stake: float  # how much lower that would be if every unknown result went against it
+    # How much lower and higher that would be if every unknown result went one way.
+    could_fall: float
+    could_rise: float
 
 
 class Limits:
     """Measures options on one experiment, and tests them against the user's situation.
 
     Attributes:
-        current: The index of the model in use.
+        current: The index of the model in use, or of the best if none is named.
         bill: What that model costs per input or, if it is free, what the dearest does.
     """
 
-    def __init__(self, evaluator: Evaluator, situation: Situation, current: int) -> None:
-        self.evaluator, self.situation, self.current = evaluator, situation, current
+    def __init__(self, evaluator: Evaluator, situation: Situation) -> None:
+        self.evaluator, self.situation = evaluator, situation
+        if situation.current:
+            self.current = evaluator.experiment.models.index(situation.current)
+        else:  # a model is not the best for having answered only the easy inputs
+            known_scores = np.where(evaluator.is_unknown, 0, evaluator.results.score)
+            self.current = int(known_scores.mean(axis=0).argmax())
         costs = evaluator.fixed.cost
-        self.bill = float(costs[current] or costs.max() or 1)
+        self.bill = float(costs[self.current] or costs.max() or 1)
 
     def measure(self, points: Sequence[Point], choices: Indices) -> list[Option]:
         """Return an option for each point. `choices` has shape (measurements, points, inputs)."""
         bounds = np.stack([self.evaluator.score_against(each, self.current) for each in choices])
         values, lows, highs = bounds[0, 0], bounds[:, 1].min(axis=0), bounds[:, 2].max(axis=0)
-        costs, at_stake = self.evaluator.means(choices[0]).cost, self._at_stake(choices[0])
+        costs, unknown = self.evaluator.means(choices[0]).cost, self._unknown_effect(choices[0])
         options = []
         for index, point in enumerate(points):
             score = Interval(float(values[index]), float(lows[index]), float(highs[index]))
             if (choices[:, index] == self.current).all():
                 score = Interval(0.0, 0.0, 0.0)
-            cost = float(costs[index])
-            options.append(Option(point, choices[:, index], cost, score, float(at_stake[index])))
+            cost, fall, rise = (float(each[index]) for each in (costs, *unknown))
+            options.append(Option(point, choices[:, index], cost, score, fall, rise))
         return options
 
     def demerit(self, option: Option) -> float:
@@ -67,7 +74,7 @@ class Limits:
     def are_kept(self, option: Option, certainty: float) -> bool:
         """Tell whether an option keeps every limit, with a certainty such as `SHOWN`."""
         score = option.score
-        lowest = score.value - certainty * (score.value - score.low + option.at_stake)
+        lowest = score.value - certainty * (score.value - score.low + option.could_fall)
         return (
             lowest >= -self.situation.tolerance - TIE
             and self.is_quick_enough(option)
@@ -107,13 +114,14 @@ class Limits:
         column, evaluator = self.situation.protect, self.evaluator
         return Segments(evaluator, input_labels(evaluator.experiment, column)) if column else None
 
-    def _at_stake(self, choices: Indices) -> Floats:
-        """Return how far unknown results could lower each row of choices' difference in score."""
+    def _unknown_effect(self, choices: Indices) -> tuple[Floats, Floats]:
+        """Return how far unknown results could lower and raise each row's difference in score."""
         evaluator, current = self.evaluator, self.current
         if not evaluator.is_unknown.any():
-            return np.zeros(len(choices))
+            return np.zeros(len(choices)), np.zeros(len(choices))
         score = evaluator.results.score.clip(0, evaluator.top_score)
-        could_fall = np.where(evaluator.is_unknown, score, 0)
-        could_rise = np.where(evaluator.is_unknown, evaluator.top_score - score, 0)[:, current]
-        at_stake = (chosen_cells(could_fall, choices) + could_rise) * (choices != current)
-        return np.asarray(at_stake.mean(axis=-1))
+        fall, rise = (evaluator.is_unknown * room for room in (score, evaluator.top_score - score))
+        is_moved = choices != current
+        lower = (chosen_cells(fall, choices) + rise[:, current]) * is_moved
+        higher = (chosen_cells(rise, choices) + fall[:, current]) * is_moved
+        return lower.mean(axis=-1), higher.mean(axis=-1)

@@ -13,8 +13,10 @@ from routerlab.evaluation.folds import HeldOutForecast
 from routerlab.evaluation.selection import Point
 
 MIN_SWITCH_SAVING = 0.02  # of today's bill
-# A router is one more thing to run, so it must save this much more than the best single model.
-MIN_ROUTER_SAVING, MIN_MONTHLY_ROUTER_SAVING = 0.05, 100
+# A router is one more thing to run, so it must save this much more than the best single model: a
+# share of today's bill, and an amount a month. From the larger amount on, a share of that model's
+# bill will do.
+MIN_ROUTER_SAVING, MIN_MONTHLY_SAVING, LARGE_MONTHLY_SAVING = 0.05, 100, 1000
 WRONG_SWITCH_CHANCE = 0.04  # shared among all the models that are in contention
 SHORTLIST = 6  # under `max_models`, pairs are tried among this many models
 
@@ -66,8 +68,10 @@ class Search:
     def is_worth_routing(self, router: Option, single: Option) -> bool:
         """Tell whether a router saves enough more than a single model."""
         saving, monthly = single.cost - router.cost, self.limits.situation.monthly_requests
-        is_enough_money = monthly is None or saving * monthly >= MIN_MONTHLY_ROUTER_SAVING
-        return saving >= MIN_ROUTER_SAVING * self.limits.bill and is_enough_money
+        if monthly is not None and saving * monthly < MIN_MONTHLY_SAVING:
+            return False
+        is_large = monthly is not None and saving * monthly >= LARGE_MONTHLY_SAVING
+        return saving >= MIN_ROUTER_SAVING * (single.cost if is_large else self.limits.bill)
 
     @property
     def today(self) -> Option:
@@ -85,7 +89,7 @@ class Search:
         return [
             each
             for each in filter(self._is_worth_switching_to, self.singles)
-            if each.score.high >= -self.limits.situation.tolerance
+            if each.score.high + each.could_rise >= -self.limits.situation.tolerance
             and self.limits.is_quick_enough(each)
             and not self.limits.breaks_a_segment(each)
         ]
