@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/studies.md", "docs/data.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/studies.md", "docs/data.md", "docs/traffic.md"]
+)
 def test_a_pages_python_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -23,7 +23,7 @@ VARIABLE = re.compile(
 )
 BLANKS = re.compile(r"0(?:[ ,/]+(?:0|[A-Z][^\W\dA-Z]+\b))+")
 WORD = re.compile(r"[\u2e80-\u9fff]|\w+|:")  # Chinese and Japanese have no spaces
-SYMBOL = re.compile(r"[\^$:0b-z]")  # such as the letters of a formula or a list
+SYMBOL = re.compile(r"[\^$:0a-z]")  # such as the letters of a formula or a list
 
 # How much texts must share, unless it is all of them or a label such as "Summarise:".
 MIN_TOKENS_AT_ENDS, MIN_WORDS_AT_ENDS, MIN_WORDS_ANYWHERE = 5, 4, 9

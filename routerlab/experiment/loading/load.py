@@ -15,6 +15,7 @@ from routerlab.experiment.loading.parsing.parse import ParseOptions, parse_table
 from routerlab.experiment.loading.parsing.summary_rows import drop_summary_rows
 from routerlab.experiment.loading.readers import promptfoo
 from routerlab.experiment.loading.readers.contract import ReadOptions
+from routerlab.experiment.loading.readers.logs import pointing_logs_to_traffic
 from routerlab.experiment.loading.readers.sources import Source, read_tables
 from routerlab.experiment.loading.tables.columns import Columns
 from routerlab.experiment.rows.failures import Errors, check_errors, stop_notes
@@ -22,6 +23,7 @@ from routerlab.providers.prices import Prices
 from routerlab.wire.values import as_builtin
 
 
+@pointing_logs_to_traffic
 def load_experiment(
     source: Source,
     *,
