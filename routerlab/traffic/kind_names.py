@@ -62,7 +62,7 @@ def _name_templates(templates: Sequence[Template | None]) -> dict[Template, str]
 
 def _fixed_words(template: Template) -> list[str]:
     """Return the words of a template, with a gap for each stretch that varies."""
-    examples = [MARKUP.sub(" ", KEY_TEXT.sub(GAP, text)).split() for text in template.examples]
+    examples = [_shown_words(text) for text in template.examples]
     pairs = [list(pairwise(["", *words, ""])) for words in examples]
     counts = Counter(pair for own in pairs for pair in set(own))
     fixed = {pair for pair, count in counts.items() if count >= MIN_FIXED_SHARE * len(examples)}
@@ -71,6 +71,10 @@ def _fixed_words(template: Template) -> list[str]:
     words = [word for word, _ in groupby(shown)]
     # Where a script has no spaces, the whole text is one word.
     return words if set(words) - {GAP} else [os.path.commonprefix(template.examples)]  # noqa: RUF071
+
+
+def _shown_words(excerpt: str) -> list[str]:
+    return MARKUP.sub(" ", KEY_TEXT.sub(GAP, excerpt)).replace("...", GAP).split()
 
 
 def _shorten(text: str) -> str:

@@ -28,9 +28,8 @@ SYSTEM_ENDS, USER_ENDS = (400, 200), (160, 100)
 MAX_TOOL_CHARACTERS = 300
 # What follows a heading such as "Context:" or "<documents>" was put there for one request.
 DATA_HEADING = re.compile(
-    r"\b(?:context|passage|document|source|article|excerpt|snippet|result|knowledge base|history)"
-    r"s?(?: \w+)?[:>]",
-    re.IGNORECASE,
+    r"(?:context|passage|document|source|article|excerpt|snippet|result|knowledge base|history)"
+    r"s?(?: \w+)?[:>]"
 )
 DATA_SEARCH_CHARACTERS = 2000
 MIN_INSTRUCTION_CHARACTERS = 20
@@ -153,13 +152,15 @@ def _is_instruction(template: Template) -> bool:
 
 @lru_cache(maxsize=16)  # few, since a system prompt may be long
 def _outline_system(text: str) -> Outline:
-    heading = DATA_HEADING.search(text, MIN_INSTRUCTION_CHARACTERS, DATA_SEARCH_CHARACTERS)
+    start = text[:DATA_SEARCH_CHARACTERS].lower()
+    could_have_heading = ":" in start or ">" in start
+    heading = could_have_heading and DATA_HEADING.search(start, MIN_INSTRUCTION_CHARACTERS)
     return _outline_ends(text[: heading.end()] if heading else text, *SYSTEM_ENDS)
 
 
 def _outline_user(text: str) -> Outline:
     opening, ending = USER_ENDS
-    if instruction := LEADING_INSTRUCTION.match(text, 0, opening):
+    if ":" in text[:opening] and (instruction := LEADING_INSTRUCTION.match(text, 0, opening)):
         # What follows is the data, and only a paragraph after that can be fixed again.
         data = text[instruction.end() :].lstrip()
         last_paragraph = data.rpartition("\n\n")[2] if "\n\n" in data else ""

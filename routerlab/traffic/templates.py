@@ -5,24 +5,25 @@ a set of phrases that recur together. What differs from text to text drops out b
 """
 
 import re
+import string
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
-Phrase: TypeAlias = tuple[str, str, str]
-Phrases: TypeAlias = frozenset[Phrase]
+Phrases: TypeAlias = frozenset[str]  # each is three tokens, with spaces between
 
 START, END, BLANK = "^", "$", "0"
-# Anything with a digit or an @ in it, and names in the middle of a sentence.
-VARIABLE = re.compile(
-    r"(?<![\w.@-])[\w.-]*?[\d@][\w.:@-]*(?<![.:])|(?<=[a-z,:] )[A-Z][^\W\dA-Z]+\b"
-)
-BLANKS = re.compile(r"0(?:[ ,/]+(?:0|[A-Z][^\W\dA-Z]+\b))+")
-WORD = re.compile(r"[\u2e80-\u9fff]|\w+|:")  # Chinese and Japanese have no spaces
+# These patterns run on every request, so each begins with a character that is quick to find.
+NUMBER = re.compile(r"[0-9@][\w.:@-]*(?<![.:])")  # or an id, a time or an address
+NAME = re.compile(r" [A-Z](?<=[a-z0,:] .)[^\W\dA-Z]+\b")  # in the middle of a sentence
+BLANKS = re.compile(r"0(?:[ ,/]+0)+")
+IDEOGRAPH = re.compile(r"([\u2e80-\u9fff])")  # Chinese and Japanese have no spaces
+NO_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace(":", ""), " "))
 SYMBOL = re.compile(r"[\^$:0a-z]")  # such as the letters of a formula or a list
 
 # How much texts must share, unless it is all of them or a label such as "Summarise:".
@@ -45,15 +46,23 @@ class Outline(NamedTuple):
 
 def outline(opening: str, ending: str = "") -> Outline:
     """Return the outline of a text that begins and ends so. Without an ending, it is whole."""
-    excerpt = f"{opening} … {ending}" if ending else opening
-    masked = BLANKS.sub(BLANK, VARIABLE.sub(BLANK, excerpt))
-    words = [START, *WORD.findall(masked.lower()), END]
-    return Outline(excerpt, frozenset(zip(words, words[1:], words[2:], strict=False)))
+    excerpt = f"{opening} ... {ending}" if ending else opening
+    masked = BLANKS.sub(BLANK, NAME.sub(f" {BLANK}", NUMBER.sub(BLANK, excerpt)))
+    return Outline(excerpt, _phrases(masked))
+
+
+@lru_cache(maxsize=1024)
+def _phrases(text: str) -> Phrases:
+    text = text if text.isascii() else IDEOGRAPH.sub(r" \1 ", text)
+    tokens = [START, *text.lower().translate(NO_PUNCTUATION).replace(":", " : ").split(), END]
+    if BLANK in text:  # an id may begin with letters
+        tokens = [BLANK if BLANK in token else token for token in tokens]
+    return frozenset(map(" ".join, zip(tokens, tokens[1:], tokens[2:], strict=False)))
 
 
 def has_label(phrases: Phrases) -> bool:
     """Tell whether the phrases have a colon, as an instruction in front of its data does."""
-    return any(phrase[2] == ":" for phrase in phrases)
+    return any(phrase.endswith(":") for phrase in phrases)
 
 
 def few_cover_most(counts: Sequence[int], total: int) -> bool:
@@ -88,17 +97,19 @@ class TemplateFinder:
     def __init__(self, min_texts: int, general_phrases: int) -> None:
         self._min_texts, self._general_phrases = min_texts, general_phrases
         self._templates: dict[Phrases, Template] = {}
-        self._by_phrase: defaultdict[Phrase, list[Template]] = defaultdict(list)
+        self._by_phrase: defaultdict[str, list[Template]] = defaultdict(list)
+        self._keys: set[str] = set()  # of `_by_phrase`; a set is quicker to intersect
 
     def add(self, outlines: Mapping[Outline, int]) -> dict[Outline, Template | None]:
         """Return the template of each outline in a batch. Its number says how many texts had it."""
-        found = {each: self._match(each.phrases) for each in outlines}
-        unmatched: Counter[Phrases] = Counter()
-        for each, template in found.items():
-            if template is None:
-                unmatched[each.phrases] += outlines[each]
+        texts: Counter[Phrases] = Counter()
+        for each, count in outlines.items():
+            texts[each.phrases] += count
+        matches = {phrases: self._match(phrases) for phrases in texts}
+        unmatched = {phrases: texts[phrases] for phrases in texts if not matches[phrases]}
         if self._learn(unmatched):
-            found = {each: known or self._match(each.phrases) for each, known in found.items()}
+            matches |= {phrases: self._match(phrases) for phrases in unmatched}
+        found = {each: matches[each.phrases] for each in outlines}
         for each, template in found.items():
             if template:
                 template.uses += outlines[each]
@@ -121,7 +132,7 @@ class TemplateFinder:
 
     def _match(self, phrases: Phrases) -> Template | None:
         """Return the longest template that a text has all of."""
-        candidates = (t for key in self._by_phrase.keys() & phrases for t in self._by_phrase[key])
+        candidates = (t for key in phrases & self._keys for t in self._by_phrase[key])
         matches = [each for each in candidates if each.phrases <= phrases]
         if len(matches) < 2:
             return next(iter(matches), None)
@@ -135,6 +146,7 @@ class TemplateFinder:
         for phrases, _ in new:
             self._templates[phrases] = Template(phrases)
             self._by_phrase[max(phrases)].append(self._templates[phrases])
+            self._keys.add(max(phrases))
         return bool(new)
 
     def _search(
@@ -165,13 +177,17 @@ def _branches(
     texts: Mapping[Phrases, int], shared: Phrases, min_texts: int
 ) -> Iterator[dict[Phrases, int]]:
     """Divide texts by their commonest phrases beyond the shared ones. Small groups are left out."""
-    holders: defaultdict[Phrase, list[Phrases]] = defaultdict(list)
+    # Most phrases occur once, and counting is far quicker than listing who holds them.
+    copies = (phrases for phrases, count in texts.items() for _ in range(min(count, min_texts)))
+    uses = Counter(chain.from_iterable(copies))
+    common = {phrase for phrase, count in uses.items() if count >= min_texts} - shared
+    holders: defaultdict[str, list[Phrases]] = defaultdict(list)
     for phrases in texts:
-        for phrase in phrases - shared:
+        for phrase in phrases & common:
             holders[phrase].append(phrases)
     counts = ((sum(map(texts.__getitem__, each)), phrase) for phrase, each in holders.items())
     remaining = dict(texts)
-    for _, phrase in sorted((each for each in counts if each[0] >= min_texts), reverse=True):
+    for _, phrase in sorted(counts, reverse=True):
         branch = {phrases: texts[phrases] for phrases in holders[phrase] if phrases in remaining}
         if sum(branch.values()) >= min_texts:
             for phrases in branch:
@@ -181,18 +197,19 @@ def _branches(
 
 def _is_wording(phrases: Phrases) -> bool:
     """Tell whether texts share more than free writing does by chance."""
-    if len(_words(chain.from_iterable(phrases))) >= MIN_WORDS_ANYWHERE:
+    triples = sorted(map(str.split, phrases))
+    if len(_words(chain.from_iterable(triples))) >= MIN_WORDS_ANYWHERE:
         return True
-    opening = _run_from(START, phrases)
+    opening = _run_from(START, triples)
     if ":" in opening and _words(opening):
         return True
-    ends = opening + _run_from(END, (phrase[::-1] for phrase in phrases))
+    ends = opening + _run_from(END, (triple[::-1] for triple in triples))
     return len(ends) >= MIN_TOKENS_AT_ENDS and len(_words(ends)) >= MIN_WORDS_AT_ENDS
 
 
-def _run_from(edge: str, phrases: Iterable[Phrase]) -> list[str]:
-    """Return the unbroken run of words that the phrases spell from one edge of a text."""
-    following = {(first, second): third for first, second, third in sorted(phrases)}
+def _run_from(edge: str, triples: Iterable[list[str]]) -> list[str]:
+    """Return the unbroken run of words that phrases spell from one edge of a text."""
+    following = {(first, second): third for first, second, third in triples}
     run = list(next((pair for pair in following if pair[0] == edge), ()))
     while run and (word := following.pop((run[-2], run[-1]), None)):
         run.append(word)
