@@ -17,7 +17,7 @@ PRIVATE_NAME = re.compile(
 )
 # The conversation and the schemas are the request itself, whatever their fields are called.
 CONTENT_FIELDS = {"messages", "input", "system", "instructions"}
-SCHEMA_FIELDS = {"parameters", "input_schema", "output_schema", "schema", "input_examples"}
+SCHEMA_ENDINGS = ("parameters", "schema", "guided_json", "input_examples")
 KEY_TEXT = re.compile(
     r"\b(?:(?:sk|pk|gsk|xai|hf)[-_][\w-]{12,}|AIza[\w-]{20,}|AKIA\w{16}|Bearer +\S{8,})"
     r"|[?&](?:api[-_]?)?(?:key|token)=|://[^/\s]+:[^/\s]+@"
@@ -46,7 +46,7 @@ def without_secrets(call: LoggedCall) -> LoggedCall:
 
 def _cleaned(name: str, value: Any) -> Any:
     """Return a field's value without private fields, at any depth."""
-    if name in SCHEMA_FIELDS:
+    if name.lower().endswith(SCHEMA_ENDINGS):
         return value
     if isinstance(value, dict):
         return {key: _cleaned(key, item) for key, item in value.items() if not _is_private(key)}

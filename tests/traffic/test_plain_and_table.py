@@ -121,6 +121,12 @@ def test_a_table_is_read_by_its_usual_names():
     assert only_call(row, model="mine").model == "mine"
 
 
+def test_a_row_of_totals_is_not_a_call():
+    rows = [{"prompt": "Total", "reply": "Of what?", "cost": 1}, {"prompt": "Total", "cost": 1}]
+    traffic = rl.load_traffic(rows)
+    assert (traffic.totals.cost, traffic.bad_records) == (1, {"a row of totals": 1})
+
+
 def test_anthropics_columns_count_the_cache_apart():
     row = {"prompt": "Hi", "reply": "Hello", "input_tokens": 100, "output_tokens": 5}
     assert only_call(row | {"cached_tokens": 60}).reply.usage[:3] == (100, 5, 60)

@@ -16,6 +16,7 @@ from routerlab.wire.values import Json, dig, dump_json, objects
 
 NAME = "a table of prompts and replies"
 SPEND_ROLES = {"cost", "usage", "input_tokens"}
+TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
 _ERROR_TEXT = re.compile(ERROR_TEXT)
 
 
@@ -30,6 +31,8 @@ def read(record: Json) -> list[LoggedCall]:
     cells = cells_by_role(record)
     if cells.get("reply") is None and not (cells.keys() & SPEND_ROLES or has_failed(cells)):
         raise BadRecord("no reply")
+    if "reply" not in cells and any(TOTAL.fullmatch(as_text(cell)) for cell in cells.values()):
+        raise BadRecord("a row of totals")
     return [build_call(record, _read_request(cells), _read_reply(cells))]
 
 

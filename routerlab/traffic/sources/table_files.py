@@ -43,7 +43,7 @@ def read_csv(file: BinaryIO, columns: Columns) -> Iterator[Numbered]:
                 continue
             if any(cells[len(names) :]):
                 yield number, BadRecord("more cells than the header")
-            elif any(cells) and cells[1:] != names[1:]:  # joined files repeat their header
+            elif any(map(str.strip, cells)) and cells[1:] != names[1:]:  # or a repeated header
                 yield number, {n: cell for n, cell in zip(names, cells, strict=False) if n and cell}
     finally:
         csv.field_size_limit(usual_limit)
