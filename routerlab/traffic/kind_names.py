@@ -80,5 +80,5 @@ def _shown_words(excerpt: str) -> list[str]:
 def _shorten(text: str) -> str:
     text = text.rstrip(f" :.{GAP}")
     short = textwrap.shorten(text, MAX_CHARACTERS, placeholder=GAP)
-    short = short.replace(f" {GAP}{GAP}", GAP)
+    short = re.sub(f"[ .,:{GAP}]+{GAP}$", GAP, short)
     return (short if short.strip(GAP) else text[:MAX_CHARACTERS]) or "unnamed"

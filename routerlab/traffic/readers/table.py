@@ -2,6 +2,7 @@
 
 import re
 
+from routerlab.experiment.loading.readers.totals import TOTALS
 from routerlab.experiment.loading.tables.cells import ERROR_TEXT, as_prompt, as_text, parse_cell
 from routerlab.traffic.call import LoggedCall
 from routerlab.traffic.readers.contract import BadRecord
@@ -16,7 +17,7 @@ from routerlab.wire.values import Json, dig, dump_json, objects
 
 NAME = "a table of prompts and replies"
 SPEND_ROLES = {"cost", "usage", "input_tokens"}
-TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
+TOTAL = re.compile(rf"\s*(?:grand )?(?:{TOTALS}):?\s*", re.IGNORECASE)
 _ERROR_TEXT = re.compile(ERROR_TEXT)
 
 
