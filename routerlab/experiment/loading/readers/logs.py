@@ -27,6 +27,8 @@ HEAD_BYTES = 2**18
 LOG_FIELDS = re.compile(
     "customid|traceid|runtype|responsecost|calltype|resourcespans|(context)?spanid"
 )
+# Those of Inspect AI, promptfoo and lm-evaluation-harness, whose results have traces too.
+RESULT_FIELDS = {"eval", "evalid", "testcase", "docid"}
 REMEDY = "read it with rl.load_traffic, which needs no scores and opens compressed files"
 
 
@@ -40,6 +42,8 @@ def pointing_logs_to_traffic(load: Loader) -> Loader:
         except RouterlabError as error:
             names = _field_names(source)
             plain_names, roles = set(map(normalise_name, names)), set(map(role_of, names))
+            if plain_names & RESULT_FIELDS:
+                raise
             if {"request", "response"} <= plain_names or any(
                 map(LOG_FIELDS.fullmatch, plain_names)
             ):
