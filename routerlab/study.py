@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -10,8 +10,9 @@ import pandas as pd
 
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.advice.situation import DEFAULT_TOLERANCE, Situation, check_situation
+from routerlab.evaluation.breakdown import breakdown, find_labels
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.insights import standings
+from routerlab.evaluation.insights import model_table, standings
 from routerlab.evaluation.router_difference import compare_routers
 from routerlab.evaluation.scoreboard import scoreboard
 from routerlab.experiment import Experiment
@@ -116,6 +117,40 @@ class Study:
         """Each router's score above the best random mix, averaged over budgets, from 0 to 1."""
         return standings(self._comparison)
 
+    def model_table(self) -> pd.DataFrame:
+        """Return a row for each model as if it took every request, the cheapest first.
+
+        Returns:
+            `score`, its `difference` from that of the model in use, and `cost` per request, each
+            with `_low` and `_high` for its 95% interval; and the model's `share` of the requests at
+            the working point. Where they are known, also `monthly_cost`, `latency` (the median, in
+            seconds), `latency_p95`, and the shares of replies judged `worse` and `better`.
+
+        >>> study.model_table()["score"].idxmax()
+        'SmolLM2-1.7B'
+        """
+        working = self._working
+        monthly = working.situation.monthly_requests
+        return model_table(self._comparison.evaluator, working.point, working.figures, monthly)
+
+    def breakdown(self, column: str) -> pd.DataFrame:
+        """Return the working point's figures for each value of a column, such as "task".
+
+        Returns:
+            The number of `inputs`; `score` and `cost` per request, beside the `current_score` and
+            `current_cost` of the model in use; the `difference` in score; and the `model` that gets
+            most of those inputs, with its `share`. Where they are known, also `monthly_saving`,
+            `latency` (the median, in seconds) and `latency_p95`. The difference and the saving have
+            `_low` and `_high` for their 95% intervals.
+
+        >>> int(study.breakdown("task")["inputs"].sum())
+        600
+        """
+        comparison, working = self._comparison, self._working
+        choices = comparison.choices(working.point)[0]
+        labels, monthly = find_labels(self.experiment, column), working.situation.monthly_requests
+        return breakdown(comparison.evaluator, choices, labels, working.current, monthly)
+
     def router(
         self,
         name: str | None = None,
@@ -166,7 +201,9 @@ class Study:
         ['input', 'blend', 'blend score', 'knn', 'knn score']
         """
         point, other_setting = self._working.find(name), self._working.find(other).setting
-        difference = compare_routers(self._comparison, point, other_setting)
+        difference = compare_routers(
+            self._comparison, point, other_setting, self._working.curve_models
+        )
         return WordedDifference(**vars(difference), currency=self.experiment.currency)
 
     def footprint(self) -> pd.DataFrame:
@@ -218,7 +255,9 @@ class Study:
         return Explorer(self._working, export=lambda: str(self.export(folder, endpoints).export))
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write the verdict, chart and tables as one page that opens with no network.
+        """Write the page for a manager: the advice, the money, the risks, and then the detail.
+
+        It opens with no network. It quotes the twelve prompts that lose most, and no reply.
 
         >>> study.report("report.html").name
         'report.html'
@@ -246,9 +285,8 @@ class Study:
         >>> study.export("router", {"SmolLM2-135M": "http://localhost:8000/v1"})
         Route: ...
         """
-        return Exported(
-            self.verdict, save_router(self.router(), folder, endpoints, with_encoder=with_encoder)
-        )
+        saved = save_router(self.router(), folder, endpoints, with_encoder=with_encoder)
+        return Exported(self.verdict, replace(saved, point=str(self._working.point)))
 
     def serve(self, endpoints: Endpoints | None = None, port: int = 0, **settings: Any) -> "Server":
         """Serve the working point from this process, until `.stop()` or the end of a `with`.

@@ -137,7 +137,7 @@ def test_the_command_loads_compares_and_exports(tmp_path):
     assert done.stdout.startswith("Unsure. The best guess is to route"), done.stderr
     assert rl.load_router(tmp_path / "out").predict([EASY, HARD]) == ["small", "large"]
     assert "localhost:1/v1" in (tmp_path / "out/routerlab.yaml").read_text()
-    assert "Route." in (tmp_path / "r.html").read_text()
+    assert "The best guess is to route" in (tmp_path / "r.html").read_text()
 
 
 def test_the_command_reports_an_error_without_a_traceback(tmp_path):

@@ -24,21 +24,28 @@ class RouterDifference:
     disagreements: pd.DataFrame  # the inputs that the two points send to different models
 
 
-def compare_routers(comparison: Comparison, point: Point, other: RouterSetting) -> RouterDifference:
-    """Compare a point with the one of another router that is nearest to it in cost."""
+def compare_routers(
+    comparison: Comparison, point: Point, other: RouterSetting, models: tuple[str, ...] | None
+) -> RouterDifference:
+    """Compare a point with the one of another router that is nearest to it in cost.
+
+    Args:
+        models: Those that the other point may use, or None for all. Lift is always on all.
+    """
     if point.setting.name == other.name:
         raise RouterlabError(f"Both routers are {other.name!r}. Name two different ones.")
     evaluator, weights = comparison.evaluator, comparison.weights
-    ours, theirs = comparison.held_out[point.setting], comparison.held_out[other]
-    their_choices = theirs.choose(weights)
-    our_lift = evaluator.lift_draws(ours.choose(weights), comparison.point_cost)
-    their_lift = evaluator.lift_draws(their_choices, comparison.point_cost)
+    our_lift, their_lift = (
+        evaluator.lift_draws(comparison.held_out[setting].choose(weights), comparison.point_cost)
+        for setting in (point.setting, other)
+    )
 
     # The first draw is the experiment as it is.
-    our_draws = evaluator.draws(evaluator.outcomes(ours.choose([point.cost_weight])[0]))
+    our_draws = evaluator.draws(evaluator.outcomes(comparison.choices(point)[0]))
+    their_choices = comparison.held_out[other].among(models).choose(weights)
     their_draws = evaluator.draws(evaluator.outcomes(their_choices))
     nearest = int(np.abs(their_draws.cost[:, 0] - our_draws.cost[0]).argmin())
-    their_point = Point(other, float(weights[nearest]))
+    their_point = Point(other, float(weights[nearest]), models)
     return RouterDifference(
         points=(point, their_point),
         costs=(float(our_draws.cost[0]), float(their_draws.cost[nearest, 0])),
@@ -49,7 +56,9 @@ def compare_routers(comparison: Comparison, point: Point, other: RouterSetting) 
 
 
 def _disagreements(comparison: Comparison, *points: Point) -> pd.DataFrame:
-    first, second = (outcomes_by_input(comparison, point) for point in points)
+    first, second = (
+        outcomes_by_input(comparison.evaluator, comparison.choices(point)[0]) for point in points
+    )
     table = first[["input"]].copy()
     for point, outcomes in zip(points, (first, second), strict=True):
         name = point.setting.name

@@ -29,6 +29,7 @@ from routerlab.experiment.rows.missing import keep_usable
 from routerlab.experiment.rows.repricing import reprice_rows
 from routerlab.providers.prices import Prices
 from routerlab.text import likeness
+from routerlab.units import money
 from routerlab.wire.values import Json
 
 
@@ -235,8 +236,18 @@ class Experiment:
 
     def __repr__(self) -> str:
         size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."
-        table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
+        table = _in_words(self.summary(), self.currency).to_string(index_names=False)
         return "\n".join([size, *self.notes, "", table])
+
+
+def _in_words(summary: pd.DataFrame, currency: str) -> pd.DataFrame:
+    """Return a summary as it is printed: scores in points, and costs for 1,000 requests."""
+    if "worse" in summary:
+        table = summary[["worse", "better"]].map("{:.0%}".format, na_action="ignore").fillna("")
+    else:
+        table = (100 * summary[["score"]]).map("{:.1f}".format)
+    table["cost per 1,000 requests"] = [money(1000 * cost, currency) for cost in summary["cost"]]
+    return table.assign(missing=summary["missing"]) if summary["missing"].any() else table
 
 
 def credited_results(experiment: Experiment) -> tuple[Floats, Floats]:

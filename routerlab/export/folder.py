@@ -39,6 +39,7 @@ class Export:
 
     folder: Path
     config: Config = field(compare=False)
+    point: str = field(compare=False)  # what was saved, in words
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -48,6 +49,7 @@ class Export:
         return "\n".join(
             [
                 f"The router is saved in {self.folder}.",
+                f"Its point is {self.point}.",
                 *(["Set these environment variables:", *variables] if variables else []),
                 "Serve it with:",
                 f"  python -m routerlab.serve {shlex.quote(str(self.folder))}",
@@ -120,7 +122,7 @@ def _save(router: Router, folder: Path, given: RouteKeys, with_encoder: bool) ->
     replace_file(file, dump_document(document).encode())
     record = {"keys": keys, "endpoints": endpoints, "variables": last["variables"]}
     replace_file(folder / TRAINED / LAST_EXPORT, json.dumps(record).encode())
-    return Export(folder, config)
+    return Export(folder, config, repr(router))
 
 
 def _read_last_export(folder: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from yarl import URL
 
+from routerlab.config.files import FILE_NAME
 from routerlab.config.schema import Config
 from routerlab.errors import RouterlabError
 from routerlab.providers.names import model_id
@@ -22,6 +23,8 @@ RouteKeys: TypeAlias = dict[str, dict[str, Any]]
 
 CREDENTIAL_KEYS = ("api_key_env", "headers")  # these must never follow a route to another origin
 SECRET_PARAMETER = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
+MAX_VARIABLES_LISTED = 12
+MAX_NAMES_IN_A_LINE = 3
 
 
 def config_keys(router: Router, endpoints: RouteKeys, variables: dict[str, str]) -> dict[str, Any]:
@@ -107,7 +110,7 @@ def with_known_endpoints(router: Router, given: RouteKeys, *, for_file: bool) ->
 
 
 def describe_variables(config: Config) -> list[str]:
-    """Return a line for each environment variable that the routes read."""
+    """Return a line for each environment variable that is read, or for each kind if many."""
     uses: dict[tuple[str, str], list[str]] = {}
     for name, route in config.routes.items():
         if route.target.env:
@@ -117,11 +120,27 @@ def describe_variables(config: Config) -> list[str]:
             uses.setdefault((route.api_key_env, purpose), []).append(name)
         for variable in route.header_variables:
             uses.setdefault((variable, "a header for {}"), []).append(name)
-    width = max((len(variable) for variable, _ in uses), default=0)
-    return [
-        f"  {variable:{width}}  {purpose.format(', '.join(names))}"
+    lines = [
+        (variable, purpose.format(_few(names, "models")))
         for (variable, purpose), names in uses.items()
     ]
+    if len(lines) > MAX_VARIABLES_LISTED:
+        by_purpose: dict[str, list[str]] = {}
+        for variable, purpose in uses:
+            by_purpose.setdefault(purpose, []).append(variable)
+        lines = [
+            (_few(variables, f"that {FILE_NAME} names"), purpose.format("each model"))
+            for purpose, variables in by_purpose.items()
+        ]
+    width = max((len(variables) for variables, _ in lines), default=0)
+    return [f"  {variables:{width}}  {purpose}" for variables, purpose in lines]
+
+
+def _few(names: list[str], others: str) -> str:
+    """Return all of a few names, or the first of many with a count of the others."""
+    if len(names) <= MAX_NAMES_IN_A_LINE:
+        return ", ".join(names)
+    return f"{names[0]} and {len(names) - 1} more {others}"
 
 
 def origins(target: object) -> list[URL]:

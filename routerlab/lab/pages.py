@@ -10,8 +10,11 @@ from markupsafe import Markup
 
 from routerlab.evaluation import insights
 from routerlab.lab import wording
+from routerlab.lab.charts.axes import NARROW_WIDTH
 from routerlab.lab.charts.learning import learning_chart
 from routerlab.lab.pictures import WHY_NO_PICTURE, to_svg
+from routerlab.lab.sentences import Sentences
+from routerlab.lab.tables import Tables
 from routerlab.lab.verdict import Verdict
 from routerlab.lab.working_point import WorkingPoint
 
@@ -27,7 +30,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {
     name: getattr(wording, name)
-    for name in ("money", "points", "signed", "gain", "saving", "excerpt")
+    for name in ("money", "points", "signed", "gain", "share", "count_points", "excerpt")
 }
 
 
@@ -51,39 +54,55 @@ def verdict(verdict: Verdict) -> Markup:
 
 def panel(working: WorkingPoint) -> Markup:
     """Return the figures at the working point."""
-    comparison, point = working.comparison, working.point
-    figures = working.figures
-    shares = sorted(figures.shares.items(), key=lambda item: -item[1])
+    comparison, point, figures = working.comparison, working.point, working.figures
+    words = Sentences(comparison.experiment, working.advice, None)
     return render(
         "panel",
-        point=point,
-        moved=working.moved,
+        working=working,
+        tables=Tables(working),
         figures=figures,
-        shares=[(model, share) for model, share in shares if share],
-        unfamiliar=comparison.held_out[point.setting].unfamiliar_share,
-        inputs=len(comparison.experiment),
+        effect=words.effect(figures),
+        unfamiliar=0 if point.only_model else comparison.held_out[point.setting].unfamiliar_share,
     )
+
+
+def models(working: WorkingPoint) -> Markup:
+    """Return the table of models."""
+    return render("models", working=working, tables=Tables(working))
 
 
 def decision(working: WorkingPoint, prompt: str) -> Markup:
     """Return where a prompt would go, and why."""
-    experiment = working.comparison.experiment
-    decided = working.comparison.router(working.point).route(prompt)
-    nearest = insights.nearest_inputs(experiment, decided.neighbours)
-    return render("decision", decision=decided, nearest=nearest, models=experiment.models)
+    router = working.router(working.point)
+    decided = router.route(prompt)
+    nearest = insights.nearest_inputs(working.comparison.evaluator, decided.neighbours)
+    rows = Tables(working).predictions(decided, router.models, nearest)
+    return render("decision", working=working, decision=decided, nearest=nearest, rows=rows)
 
 
-def losses(working: WorkingPoint) -> Markup:
-    """Return the inputs on which the router did worse than the best model."""
-    table = insights.losses(working.comparison, working.point)
-    rows = table.head(ROWS_SHOWN).itertuples()
-    return render("losses", rows=rows, count=len(table), best=_best(working))
+def losses(working: WorkingPoint, *, with_replies: bool = True) -> Markup:
+    """Return the inputs on which the point did worse than the model in use."""
+    comparison, tables = working.comparison, Tables(working)
+    choices = comparison.choices(working.point)[0]
+    compared = insights.against_current(comparison.evaluator, choices, working.current)
+    lost = compared[compared["difference"] < 0]
+    return render(
+        "losses",
+        tables=tables,
+        rows=tables.losses(lost.head(ROWS_SHOWN), with_replies=with_replies),
+        moved=int((choices != working.current).sum()),
+        compared=len(compared),
+        worse=len(lost),
+        better=int((compared["difference"] > 0).sum()),
+    )
 
 
 def breakdown(working: WorkingPoint, label: "pd.Series[str]") -> Markup:
     """Return the figures for each value of a column."""
-    table = insights.breakdown(working.comparison, working.point, label)
-    return render("breakdown", rows=table.itertuples(), label=label.name, best=_best(working))
+    tables, unrated = Tables(working), working.unrated_advice
+    rows = tables.segments(label)
+    is_corrected = working.point == unrated.point and working.figures != unrated.figures
+    return render("breakdown", working=working, tables=tables, rows=rows, is_corrected=is_corrected)
 
 
 def standings(working: WorkingPoint) -> Markup:
@@ -91,11 +110,9 @@ def standings(working: WorkingPoint) -> Markup:
     return render("standings", rows=insights.standings(working.comparison).to_dict("records"))
 
 
-def learning(working: WorkingPoint) -> Markup:
+def learning(working: WorkingPoint, *, narrow: bool = False) -> Markup:
     """Return the chart of whether more inputs would help."""
-    curve = insights.learning_curve(working.comparison, working.point.setting)
-    return render("learning", chart=svg(learning_chart(curve)), setting=working.point.setting)
-
-
-def _best(working: WorkingPoint) -> str:
-    return working.comparison.experiment.models[working.comparison.evaluator.best_model]
+    chart = learning_chart(insights.learning_curve(working.comparison, working.point.setting))
+    if narrow:
+        chart = chart.properties(width=NARROW_WIDTH)
+    return render("learning", chart=svg(chart), setting=working.point.setting)

@@ -191,7 +191,7 @@ def test_currencies_do_not_mix_and_one_that_is_not_usd_is_named():
     assert said in refusal(wide(score="{}_score").assign(small_cost="€1", large_cost="$2"))
     loaded = rl.load_experiment([euros, large], prices={"large": 0})
     for same in (loaded, rl.load_experiment(loaded.to_frame())):
-        assert "read every $ as EUR" in same.notes[-1]
+        assert "Costs are in EUR" in same.notes[-1]
     assert "EUR" not in str(loaded.reprice(FLAT))
 
 

@@ -23,7 +23,7 @@ def test_a_newcomer_explores_the_example_and_exports(tmp_path, theme):
         marker = explorer.get_by_label("working point")
         expect(page.get_by_text("The router is saved in")).to_be_attached()
         expect(marker).to_be_visible()
-        expect(panel).to_contain_text("nested validation")
+        expect(panel).to_contain_text("Recommended")
         expect(page.locator(".jp-RenderedImage")).to_be_hidden()
         assert panel.bounding_box()["x"] > marker.bounding_box()["x"]
         explorer.screenshot(path=SCREENSHOTS / f"explorer-{theme.lower()}.png")
@@ -52,7 +52,7 @@ def test_a_newcomer_explores_the_example_and_exports(tmp_path, theme):
         expect(band).to_have_attribute("d", shape)
 
         explorer.get_by_role("button", name="Recommended").click()
-        expect(panel).to_contain_text("nested validation")
+        expect(panel).to_contain_text("Recommended")
         dot = explorer.locator('path[aria-label*="blend"][aria-label*="weight: 0.4"]').first
         weight = float(dot.get_attribute("aria-label").rpartition("weight: ")[2])
         dot.click(force=True)
@@ -87,7 +87,7 @@ def test_the_report_opens_offline_and_keeps_text_as_text(tmp_path):
     with chromium() as (page, outside):
         page.goto(report.as_uri())
         expect(page.locator(".rl-losses td").first).to_contain_text(HOSTILE)
-        expect(page.locator(".rl-panel")).to_contain_text(HOSTILE)
+        expect(page.locator("#money")).to_contain_text(HOSTILE)
         expect(page.locator(".rl-breakdown")).to_contain_text(HOSTILE)
         expect(page.locator("svg").first).to_contain_text("<img")
         assert page.locator("img, script").count() == 0

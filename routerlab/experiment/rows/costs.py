@@ -78,8 +78,7 @@ def cost_notes(rows: pd.DataFrame) -> tuple[str, ...]:
             scope = "" if count.to_dict() == totals else f" for {models}"
             notes.append(f"Costs are {source}{scope}.")
     if CURRENCY in rows:
-        name = rows[CURRENCY].iloc[0]
-        notes.append(f"Costs are in {name} and are not converted, so read every $ as {name}.")
+        notes.append(f"Costs are in {rows[CURRENCY].iloc[0]}, and are not converted.")
     return tuple(notes)
 
 
