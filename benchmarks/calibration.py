@@ -67,7 +67,7 @@ def coverage(
         if (key := (id(pool.texts), type(router), state.text)) not in read:
             read[key] = state.extract_features(pool.texts)
         choices = state.predictor.forecast(read[key][new]).choose(router.cost_weight)
-        choices = pd.Index(pool.models).get_indexer(router.models)[choices]
+        choices = pd.Index(pool.models).get_indexer(state.predictor.policy.models)[choices]
         for what, (value, low, high) in zip(("score", "cost"), intervals, strict=True):
             truth = getattr(pool, what)[new, choices].mean()
             found[f"{name} {what}"] = 100 * (low <= truth <= high)
@@ -86,11 +86,11 @@ def main() -> None:
     arguments = parser.parse_args()
     kinds = [None] if arguments.holes is None else arguments.holes or KINDS
     pools = [sample(whole, POOL) for whole in experiments(arguments.results).values()]
-    rng, read = np.random.default_rng(0), {}
+    read = {}
     for size, holes in product(arguments.sizes, kinds):
         # The truth must be several times surer than the interval that it judges.
         large = [pool for pool in pools if len(pool) >= 8 * size]
-        trials = []
+        rng, trials = np.random.default_rng(0), []
         for trial in range(arguments.trials):
             alarm = false_alarm(some_models(pools[trial % len(pools)], rng), size, holes, rng)
             found = coverage(some_models(large[trial % len(large)], rng), size, holes, rng, read)

@@ -148,6 +148,14 @@ def test_an_ab_test_shows_that_routing_helps(router):
     assert study.verdict.routing_helps
 
 
+def test_a_router_is_tested_on_new_inputs_with_holes():
+    rows = two_topics(300).assign(latency=[1.0, 3.0] * 300)
+    study = rl.compare(rl.load_experiment(rows[:200]))
+    board = study.test(rl.load_experiment(with_ab_split(rows[200:]))).set_index("model")
+    assert board.loc["router", "score_low"] > 0.85 > board.loc["small", "score_high"]
+    assert board.loc[["small", "large"], "latency"].tolist() == [1, 3]
+
+
 def test_the_log_of_an_earlier_router_cannot_tell():
     rows = two_topics(300)
     is_hard = rows["input"].str.contains("Prove")

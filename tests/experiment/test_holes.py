@@ -91,6 +91,13 @@ def test_a_part_may_have_no_result_of_a_model_or_no_hole():
     assert whole.take(np.flatnonzero(whole.measured[:, 1])).holes is None
 
 
+def test_a_part_may_hold_only_a_failed_call():
+    rows = with_ab_split(two_topics(40))
+    whole = rl.load_experiment(rows.assign(error=np.where(rows["id"] == "q0", "timeout", None)))
+    part = whole.take(np.flatnonzero(whole.ids == "q0"))
+    assert part.holes.unknown.all() and np.isfinite([part.score, part.cost]).all()
+
+
 def test_a_part_keeps_only_its_own_requests():
     whole = rl.load_experiment(two_topics(10))
     whole = replace(whole, requests={name: {"prompt": name} for name in whole.ids})
@@ -129,6 +136,11 @@ def test_models_that_do_not_overlap_are_unknown_on_each_others_inputs(columns):
     loaded = rl.load_experiment(after_a_router(1), columns=columns)
     assert (loaded.holes.unknown == ~loaded.measured).all()
     assert "This data cannot tell" in loaded.notes[-1]
+
+
+def test_a_propensity_of_one_rules_out_the_others_whatever_the_choice_went_by():
+    rows = pd.concat([with_ab_split(two_topics(200)), two_topics(5)]).assign(propensity=1)
+    assert "This data cannot tell" in rl.load_experiment(rows).notes[-1]
 
 
 def test_a_newcomer_that_was_asked_one_kind_of_input_is_unknown_on_the_other():

@@ -19,6 +19,7 @@ MAX_SHARE_LOST_SILENTLY = 0.25
 # A model is practically never asked where its chance is below this share of its overall chance.
 PRACTICALLY_NEVER = 0.1
 CERTAIN = 0.999
+MOST_INPUTS = 0.8
 
 
 def find_holes(
@@ -47,8 +48,8 @@ def find_holes(
     asked = asked | (follows_results & (chance > 0))
 
     chance = np.where(np.isnan(given), chance, given)
-    if asked.sum(axis=1).max() == 1:
-        # Each input went to one model, so where that one was sure to get it, no other could.
+    if _is_one_model_each(asked):
+        # Where that one was sure to get the input, no other could.
         chance[(given >= CERTAIN).any(axis=1, keepdims=True) & ~asked] = 0
 
     holes = Holes(measured, asked & ~measured, chance)
@@ -68,6 +69,12 @@ def _was_asked(rows: pd.DataFrame) -> "pd.Series[bool]":
     has_sign = is_billed | rows.reindex(columns=SIGNS_OF_A_CALL).notna().any(axis="columns")
     empty_share = (~has_sign).groupby(rows["model"]).transform("mean")
     return has_sign | (empty_share <= MAX_SHARE_LOST_SILENTLY)
+
+
+def _is_one_model_each(asked: Flags) -> bool:
+    """Tell whether inputs were shared out among the models, though a few may have come twice."""
+    some_model_has_all = asked.all(axis=0).any()
+    return not some_model_has_all and bool((asked.sum(axis=1) == 1).mean() >= MOST_INPUTS)
 
 
 def _propensities_suffice(given: Floats, asked: Flags) -> Flags:
