@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import altair as alt
 
     from routerlab.lab.explorer.widget import Explorer
+    from routerlab.lab.review.widget import Review
     from routerlab.serve.background import Server
 
 
@@ -253,6 +254,20 @@ class Study:
         from routerlab.lab.explorer.widget import Explorer
 
         return Explorer(self._working, export=lambda: str(self.export(folder, endpoints).export))
+
+    def review(self) -> "Review":
+        """Return a view in which you rate blind pairs of replies, to check the judge.
+
+        Each rating is saved at once. From 20 on, the verdict is corrected by them. It is for a
+        study of `collect(traffic, models, score=rl.Judge(...))`, which the example is not:
+
+        >>> study.review()
+        Traceback (most recent call last):
+        routerlab.errors.RouterlabError: There is no judge to check: ...
+        """
+        from routerlab.lab.review.widget import Review
+
+        return Review(self._working)
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the page for a manager: the advice, the money, the risks, and then the detail.

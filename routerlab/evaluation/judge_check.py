@@ -1,7 +1,7 @@
 """Checking a judge against the user's own ratings, and correcting its figure by them.
 
-This is prediction-powered inference for a judge with three answers. The judge says, on all inputs,
-how often it gives each. The ratings say what each of them is really worth.
+This is prediction-powered inference, stratified by the judge's answer. The judge says, on all
+inputs, how often it gives each answer. The ratings say what each of them is really worth.
 """
 
 from collections.abc import Mapping
@@ -11,18 +11,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from routerlab.arrays import Indices
+from routerlab.arrays import Flags, Floats, Indices
 from routerlab.digests import digest
 from routerlab.evaluation.bootstrap import RESAMPLES, Interval
 from routerlab.evaluation.columns import chosen_cells, result_grid
 from routerlab.evaluation.evaluator import Evaluator
 from routerlab.evaluation.figures import Judged
 from routerlab.experiment import Experiment
-from routerlab.experiment.rows.column_names import FLIPPED, PAIR
+from routerlab.experiment.holes.pattern import ratio
+from routerlab.experiment.rows.column_names import BETTER, FLIPPED, PAIR, TIED, WORSE
 
 MIN_RATINGS = 20
-ANSWERS = 3  # worse, tied and better, in this order
-PRIOR = 0.5  # Jeffreys': half an unseen rating of each kind, for each answer of the judge's
+RATINGS = np.array([WORSE, TIED, BETTER])
+ANSWERS = np.array([*RATINGS, np.nan])  # the judge's: those three, or none that could be read
+PRIOR = 1 / 3  # of an unseen rating of each kind, for each answer of the judge's
 
 
 class JudgedPair(NamedTuple):
@@ -31,25 +33,28 @@ class JudgedPair(NamedTuple):
     digest: str
     input: int  # its position in the experiment
     model: int
-    score: float
+    score: float  # NaN if the judge failed
 
 
 class JudgeCheck(NamedTuple):
     """What the user's ratings say about the judge, on one point's replies."""
 
-    rated: int
+    rated: int  # distinct pairs
     agreement: float  # the share of those on which the judge said the same
     score: Interval  # the share of better replies less that of worse ones, corrected
     judged: Judged  # those two shares, corrected
 
 
 def pairs_to_rate(experiment: Experiment, choices: Indices) -> list[JudgedPair]:
-    """Return the judged pairs among the chosen replies, in a random order that never changes."""
+    """Return the judged pairs among the chosen replies, in a random order that never changes.
+
+    A pair is listed for each input that has it, so a frequent one tends to come early.
+    """
     digests = chosen_cells(result_grid(experiment, PAIR), choices)
     scores = chosen_cells(result_grid(experiment, "score"), choices)
     pairs = [
         JudgedPair(digests[row], row, int(choices[row]), float(scores[row]))
-        for row in np.flatnonzero(pd.notna(digests) & pd.notna(scores)).tolist()
+        for row in np.flatnonzero(pd.notna(digests)).tolist()
     ]
     return sorted(pairs, key=lambda pair: digest("rating", experiment.ids[pair.input]))
 
@@ -62,6 +67,11 @@ def fair_sample(pairs: list[JudgedPair], ratings: Mapping[str, float]) -> list[J
     return list(takewhile(lambda pair: pair.digest in ratings, pairs))
 
 
+def count_distinct(pairs: list[JudgedPair]) -> int:
+    """Return how many ratings these pairs take. One that is repeated is rated once."""
+    return len({pair.digest for pair in pairs})
+
+
 def flipped_share(experiment: Experiment, choices: Indices) -> float:
     """Return the share of the chosen pairs on which the judge changed sides with the order."""
     flipped = chosen_cells(result_grid(experiment, FLIPPED), choices).astype(float)
@@ -72,38 +82,58 @@ def check_judge(
     evaluator: Evaluator, choices: Indices, ratings: Mapping[str, float]
 ) -> JudgeCheck | None:
     """Return the corrected figures of these choices, or None while there are too few ratings."""
-    experiment = evaluator.experiment
-    pairs = pairs_to_rate(experiment, choices)
+    pairs = pairs_to_rate(evaluator.experiment, choices)
     rated = fair_sample(pairs, ratings)
-    if not rated or len(rated) < min(MIN_RATINGS, len(pairs)):
+    if not rated or count_distinct(rated) < min(MIN_RATINGS, count_distinct(pairs)):
         return None
-    counts = np.zeros((ANSWERS, ANSWERS))  # the judge's answer by the user's
-    for pair in rated:
-        counts[_answer(pair.score), _answer(ratings[pair.digest])] += 1
-
-    # The share of all inputs that get each answer from the judge, in each draw. The rest are ties
-    # for certain. A model that was asked on only some inputs counts for all those that it takes.
-    is_scored = pd.notna(chosen_cells(result_grid(experiment, "score"), choices))
-    taken, scored = np.bincount(choices), np.bincount(choices, is_scored)
-    gets_answer = np.zeros((ANSWERS, len(experiment)))
-    for pair in pairs:
-        gets_answer[_answer(pair.score), pair.input] = taken[pair.model] / scored[pair.model]
-    shares = evaluator.bootstrap.means(gets_answer)
-
-    totals = counts.sum(axis=1, keepdims=True)
-    meaning = np.where(totals, counts / np.maximum(totals, 1), np.eye(ANSWERS))
-    worse, _, better = shares[:, 0] @ meaning
-    rng = np.random.default_rng(0)
-    possible = np.array([rng.dirichlet(row + PRIOR, RESAMPLES) for row in counts])
-    draws = (shares[:, 1:] * (possible[..., -1] - possible[..., 0])).sum(axis=0)
-    value, (low, high) = better - worse, np.quantile(draws, [0.025, 0.975])
+    given = {pair.input: ratings[pair.digest] for pair in rated}
+    worse, _, better = _corrected_shares(evaluator, choices, given)
+    agrees = {pair.digest: pair.score == ratings[pair.digest] for pair in rated}
     return JudgeCheck(
-        rated=len(rated),
-        agreement=float(np.trace(counts) / len(rated)),
-        score=Interval(float(value), float(min(low, value)), float(max(high, value))),
-        judged=Judged(float(worse), float(better)),
+        rated=len(agrees),
+        agreement=sum(agrees.values()) / len(agrees),
+        score=evaluator.bootstrap.score_difference(better - worse),
+        judged=Judged(float(worse[0]), float(better[0])),
     )
 
 
-def _answer(score: float) -> int:
-    return round(score * (ANSWERS - 1))
+def _corrected_shares(evaluator: Evaluator, choices: Indices, given: Mapping[int, float]) -> Floats:
+    """Return the shares of worse, tied and better replies, in shape (3, draws).
+
+    Args:
+        given: The user's ratings, by the position of the input.
+    """
+    experiment, means = evaluator.experiment, evaluator.bootstrap.means
+    scores = chosen_cells(result_grid(experiment, "score"), choices)
+    is_pair = pd.notna(chosen_cells(result_grid(experiment, PAIR), choices))
+    weights = _input_weights(experiment, choices, is_pair | ~np.isnan(scores))
+    is_rated = np.isin(np.arange(len(experiment)), list(given))
+    # An equal reply is a tie for certain, and a failed call may count as worse for certain.
+    known = np.where(is_pair, np.nan, scores)
+    known[list(given)] = list(given.values())
+    known_as = weights * (known == RATINGS[:, np.newaxis])  # in shape (3, inputs)
+
+    # An unseen rating weighs as much as the rated part of a group does, by Kish's formula.
+    by_group = np.bincount(experiment.groups, weights * is_rated)
+    unseen_weight = (by_group**2).sum() / by_group.sum() / len(experiment)
+    rng = np.random.default_rng(0)
+
+    # The unrated pairs that got an answer are shared out as the rated ones that got it were.
+    shares = means(known_as)
+    for answer in ANSWERS:
+        has_answer = is_pair & np.isclose(scores, answer, equal_nan=True)
+        seen = means(known_as * has_answer)
+        if not seen[:, 0].any():
+            seen[:, 0] = np.nan_to_num(answer, nan=TIED) == RATINGS  # the judge's word stands
+        seen[:, 1:] += unseen_weight * rng.gamma(PRIOR, size=(len(RATINGS), RESAMPLES))
+        shares += means(weights * (has_answer & ~is_rated)) * seen / seen.sum(axis=0)
+    return ratio(shares, shares.sum(axis=0))
+
+
+def _input_weights(experiment: Experiment, choices: Indices, has_result: Flags) -> Floats:
+    """Return how many of the inputs that its model takes each chosen result stands for."""
+    weights = has_result.astype(float)
+    if experiment.holes:
+        chance = chosen_cells(experiment.holes.chance, choices)
+        weights /= np.where(chance > 0, chance, 1)
+    return np.asarray(weights * ratio(np.bincount(choices), np.bincount(choices, weights))[choices])

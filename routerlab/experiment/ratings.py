@@ -5,6 +5,7 @@ pair of replies by its digest, so it holds no text, and a rating outlives any ch
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from routerlab.errors import RouterlabError
@@ -13,26 +14,63 @@ from routerlab.wire.values import parse_object
 
 HEADER = {"routerlab_ratings": 1}
 SCORES = {"worse": WORSE, "tie": TIED, "better": BETTER}  # of the new reply against the logged one
+WORDS = {score: word for word, score in SCORES.items()}
 
 
-def read_ratings(path: Path | None) -> dict[str, float]:
-    """Return the score of each rated pair. A later line replaces an earlier one."""
-    if path is None or not path.exists():
-        return {}
-    header, *lines = list(map(parse_object, path.read_bytes().splitlines())) or [HEADER]
-    if header != HEADER:
-        raise RouterlabError(
-            f"{path} is not a file of ratings in a format that this routerlab knows. Upgrade "
-            "routerlab, or move the file away."
-        )
-    words = {str(line.get("pair")): str(line.get("rating")) for line in lines}
-    return {pair: SCORES[word] for pair, word in words.items() if word in SCORES}
+def read_ratings(path: Path | None, earlier: Mapping[str, float] = {}) -> dict[str, float]:
+    """Return the score of each rated pair, the latest last. A later line replaces an earlier one.
+
+    Args:
+        earlier: Ratings from elsewhere, which count as coming before the file's.
+    """
+    ratings = dict(earlier)
+    for number, line in enumerate(_read_lines(path), start=1):
+        entry = parse_object(line)
+        if "pair" not in entry:
+            continue  # the header, or a line that a crash cut short
+        pair, word = str(entry["pair"]), entry.get("rating", "")
+        ratings.pop(pair, None)
+        if str(word) in SCORES:
+            ratings[pair] = SCORES[word]
+        elif word is not None:
+            raise RouterlabError(
+                f"Line {number} of {path} has the rating {word!r}. Give one of {list(SCORES)}, or "
+                "delete the line."
+            )
+    return ratings
 
 
 def add_rating(path: Path, pair: str, score: float | None) -> None:
     """Write one rating to the file at once. None takes an earlier one back."""
-    word = next((word for word in SCORES if SCORES[word] == score), None)
-    content = path.read_bytes() if path.exists() else b""
-    opening = "" if content.endswith(b"\n") else "\n" if content else json.dumps(HEADER) + "\n"
-    with path.open("a") as file:
-        file.write(opening + json.dumps({"pair": pair, "rating": word}) + "\n")
+    lines = _read_lines(path)
+    opening = "" if lines else json.dumps(HEADER) + "\n"
+    if lines and not lines[-1].endswith(b"\n"):
+        opening = "\n"
+    entry = json.dumps({"pair": pair, "rating": None if score is None else WORDS[score]})
+    try:
+        # One appending write needs no lock. Two that race can at worst repeat the header.
+        with path.open("ab") as file:
+            file.write(f"{opening}{entry}\n".encode())
+    except OSError as error:
+        raise RouterlabError(
+            f"The rating cannot be saved in {path}: {error.strerror}. Make that place writable."
+        ) from error
+
+
+def _read_lines(path: Path | None) -> list[bytes]:
+    """Return the file's lines, or none if it is not there yet. Raise if it is of another kind."""
+    try:
+        lines = path.read_bytes().splitlines(keepends=True) if path else []
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise RouterlabError(
+            f"The ratings in {path} cannot be read: {error.strerror}. Make the file readable, or "
+            "move it away."
+        ) from error
+    if lines and parse_object(lines[0]) != HEADER:
+        raise RouterlabError(
+            f"{path} is not a file of ratings in a format that this routerlab knows. Upgrade "
+            "routerlab, or move the file away."
+        )
+    return lines

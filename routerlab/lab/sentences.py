@@ -146,20 +146,22 @@ class Sentences:
         if not (judge := self._judge):
             return
         if not (check := judge.check):
-            so_far = (
-                f" You have rated {judge.rated} of the first {MIN_RATINGS}." if judge.rated else ""
-            )
+            needed = min(MIN_RATINGS, judge.pairs)
+            so_far = f" You have rated {judge.rated} of the first {needed}." if judge.rated else ""
             yield f"The judge is unchecked: rate some pairs with study.review().{so_far}"
             return
         agreement = f"The judge agrees with {share(check.agreement)} of your {check.rated} ratings"
         if judge.point == self._advice.point:
-            yield f"{agreement}, and the figures above are corrected by them."
-            return
-        worse, better = map(share, check.judged)
-        yield (
-            f"{agreement}. Corrected by them, {judge.point.only_model or 'the router'} is worse on "
-            f"{worse} and better on {better}, so it {score_change(check.score)}."
-        )
+            yield f"{agreement}, and that change in quality is corrected by them."
+        else:
+            worse, better = map(share, check.judged)
+            yield (
+                f"{agreement}. Corrected by them, {judge.point.only_model or 'the router'} is "
+                f"worse on {worse} and better on {better}, so it {score_change(check.score)}."
+            )
+        if judge.is_overruled:
+            yield "That overturns the advice that the judge would have given."
+        yield "All other scores are the judge's alone."
 
     def risks(self) -> Iterator[str]:
         """Name a segment that clearly loses, and an input that dominates the cost."""

@@ -31,6 +31,7 @@ class WorkingPoint:
     def __init__(self, comparison: Comparison, situation: Situation) -> None:
         self.comparison, self.situation = comparison, situation
         self.listeners: list[Callable[[], None]] = []
+        self.saved_ratings: Mapping[str, float] = {}  # those that came with a saved study
         self._own_point: Point | None = None
         self._search = make_search(comparison, situation)
         self._unrated: Advice | None = None  # worked out when it is first needed
@@ -46,6 +47,11 @@ class WorkingPoint:
         """The advice by the scores alone, which decides what the user is asked to rate."""
         self._unrated = self._unrated or advise(self.comparison, self._search)
         return self._unrated
+
+    @property
+    def ratings(self) -> dict[str, float]:
+        """The score that the user has given each pair of replies, the latest last."""
+        return read_ratings(self.comparison.experiment.ratings_file, self.saved_ratings)
 
     @property
     def point(self) -> Point:
@@ -167,7 +173,7 @@ class WorkingPoint:
         return point in (advised, advised._replace(models=self.curve_models))
 
     def _with_ratings(self) -> tuple[Advice, JudgeStanding | None]:
-        ratings = read_ratings(self.comparison.experiment.ratings_file)
+        ratings = self.ratings
         if self._rated is None or self._rated[0] != ratings:
             self._rated = ratings, *with_ratings(self.comparison, self.unrated_advice, ratings)
         return self._rated[1:]

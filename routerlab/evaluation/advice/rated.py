@@ -14,6 +14,7 @@ from routerlab.evaluation.figures import Figures, measure_figures
 from routerlab.evaluation.judge_check import (
     JudgeCheck,
     check_judge,
+    count_distinct,
     fair_sample,
     flipped_share,
     pairs_to_rate,
@@ -28,13 +29,15 @@ class JudgeStanding(NamedTuple):
 
     point: Point
     rated: int
-    flipped: float  # the share of pairs on which it changed sides with the order
+    pairs: int  # that there are to rate
+    flipped: float  # the share of them on which it changed sides with the order
     check: JudgeCheck | None  # None while it is unchecked
-    more_ratings: int | None  # that would settle the advice; None if all pairs would be too few
+    more_ratings: int | None = None  # that would settle the advice; None if all would be too few
+    is_overruled: bool = False  # whether the ratings changed what to run
 
 
 def point_to_review(advice: Advice) -> Point | None:
-    """Return the point whose replies the user should rate: the advice, or else a cheaper model."""
+    """Return the point whose replies the user should rate: the advice, or else an alternative."""
     if advice.point.only_model != advice.current:
         return advice.point
     roles = (Role.UNSETTLED, Role.BARGAIN, Role.BETTER)
@@ -44,7 +47,7 @@ def point_to_review(advice: Advice) -> Point | None:
 def with_ratings(
     comparison: Comparison, advice: Advice, ratings: Mapping[str, float]
 ) -> tuple[Advice, JudgeStanding | None]:
-    """Return the advice as the ratings correct it. They test the choice, and do not make it again.
+    """Return the advice as the ratings correct it. They test one point, and choose no other.
 
     A hundred ratings can check one point. Spread over all models, they would choose by noise.
     """
@@ -56,22 +59,34 @@ def with_ratings(
     if not pairs:
         return advice, None  # every reply is the logged one, so no judge was needed
     check = check_judge(comparison.evaluator, choices, ratings)
-    standing = JudgeStanding(point, len(fair_sample(pairs, ratings)), flipped, check, None)
+    rated = count_distinct(fair_sample(pairs, ratings))
+    standing = JudgeStanding(point, rated, count_distinct(pairs), flipped, check)
     is_advised, tolerance = point == advice.point, advice.situation.tolerance
     if check is None:
         is_erratic = is_advised and flipped > MAX_FLIPPED_SHARE
         return replace(advice, doubt=Doubt.ERRATIC_JUDGE) if is_erratic else advice, standing
 
-    score = check.score
-    factor = (score.half_width / max(abs(score.value + tolerance), MIN_MARGIN)) ** 2
-    more = round_up(check.rated * max(factor - 1, 0.25))
-    standing = standing._replace(more_ratings=more if check.rated + more <= len(pairs) else None)
+    score, overruled = check.score, standing._replace(is_overruled=True)
     if not is_advised:
+        figures = _corrected(_figures_of(comparison, advice, point), check)
+        if _is_worth_switching_to(comparison, advice, point, figures):
+            return _advising_instead(advice, point, figures), overruled
         return advice, standing
     if score.high < -tolerance:
-        return _keeping_current(comparison, advice), standing
+        today = point._replace(models=(advice.current,))
+        return _advising_instead(advice, today, _figures_of(comparison, advice, today)), overruled
     advice = replace(advice, figures=_corrected(advice.figures, check))
-    return advice if score.low >= -tolerance else replace(advice, doubt=Doubt.FEW_RATINGS), standing
+    if score.low >= -tolerance:
+        return advice, standing
+    factor = (score.half_width / max(abs(score.value + tolerance), MIN_MARGIN)) ** 2
+    more = round_up(rated * max(factor - 1, 0.25))
+    standing = standing._replace(more_ratings=more if rated + more <= standing.pairs else None)
+    return replace(advice, doubt=Doubt.FEW_RATINGS), standing
+
+
+def _figures_of(comparison: Comparison, advice: Advice, point: Point) -> Figures:
+    current = comparison.experiment.models.index(advice.current)
+    return measure_figures(comparison.evaluator, comparison.choices(point), current)
 
 
 def _corrected(figures: Figures, check: JudgeCheck) -> Figures:
@@ -84,16 +99,31 @@ def _corrected(figures: Figures, check: JudgeCheck) -> Figures:
     )
 
 
-def _keeping_current(comparison: Comparison, advice: Advice) -> Advice:
-    """Return the advice to change nothing. All else that it said rested on the refuted judge."""
-    current = comparison.experiment.models.index(advice.current)
-    choices = np.full((1, len(comparison.experiment)), current)
+def _is_worth_switching_to(
+    comparison: Comparison, advice: Advice, point: Point, figures: Figures
+) -> bool:
+    """Tell whether a model that the judge ruled out is cheaper, and shown to keep every limit."""
+    situation = advice.situation
+    if not point.only_model or situation.protect:  # the ratings are too few to split by segment
+        return False
+    model = comparison.experiment.models.index(point.only_model)
+    at_stake = float(np.mean(comparison.evaluator.is_unknown[:, model]))
+    limit, latency = situation.max_latency, figures.latency
+    return (
+        figures.current.cost.high < 0
+        and figures.current.score.low - at_stake >= -situation.tolerance
+        and (limit is None or (latency is not None and latency.p95 <= limit))
+    )
+
+
+def _advising_instead(advice: Advice, point: Point, figures: Figures) -> Advice:
+    """Return the advice to run this one model. All else that it said rested on the judge."""
     return replace(
         advice,
-        point=advice.point._replace(models=(advice.current,)),
-        figures=measure_figures(comparison.evaluator, choices, current),
+        point=point,
+        figures=figures,
         doubt=None,
-        model=advice.current,
+        model=str(point.only_model),
         alternatives=(),
         limit_costs={},
         losing_segment=None,
