@@ -60,7 +60,7 @@ def judged_rows(results: pd.DataFrame) -> pd.DataFrame:
         lead = np.sign(row["score"] - log.at[row["id"], "score"])
         # The new reply comes first, and then second. An equal one is not judged at all.
         answers = [
-            Reply([biased_judge(call.request.body, lead_of_first)])
+            Reply([biased_judge(call.asked.body, lead_of_first)])
             for call, lead_of_first in zip(panel.calls(item, reply), (lead, -lead), strict=False)
         ]
         rating = TIED + lead / 2 if answers else TIED

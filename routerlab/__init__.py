@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from routerlab.routers.knn import KNNRouter as KNNRouter
     from routerlab.study import Study as Study
     from routerlab.study import compare as compare
+    from routerlab.study import load_study as load_study
     from routerlab.traffic.load import load_traffic as load_traffic
     from routerlab.traffic.traffic import Traffic as Traffic
 
@@ -46,6 +47,7 @@ _HOMES = {
     "load_experiment": "experiment",
     "load_records": "audit.result",
     "load_router": "export.folder",
+    "load_study": "study",
     "load_traffic": "traffic.load",
     "save_router": "export.folder",
 }

@@ -29,6 +29,7 @@ from routerlab.routers.base import Router
 from routerlab.routers.blend import BlendRouter
 from routerlab.routers.knn import KNNRouter
 from routerlab.routers.own import as_router
+from routerlab.study_file.study import read_study, write_study
 
 if TYPE_CHECKING:
     import altair as alt
@@ -83,6 +84,17 @@ def compare(
     with running_on(executor):
         comparison = Comparison(experiment, {str(n): as_router(r) for n, r in routers.items()})
     return Study(WorkingPoint(comparison, situation))
+
+
+def load_study(path: str | os.PathLike[str]) -> "Study":
+    """Return the study that `Study.save` wrote, at the same working point. Nothing is fitted.
+
+    A router of your own comes back with its measurements, and cannot route.
+
+    >>> rl.load_study(study.save("example.study")).verdict == study.verdict
+    True
+    """
+    return Study(read_study(Path(path).expanduser()))
 
 
 class Study:
@@ -280,6 +292,18 @@ class Study:
         from routerlab.lab.report import write_report
 
         return write_report(self._working, Path(path).expanduser())
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the study, with its situation and working point, as one file for `load_study`.
+
+        The file holds the inputs and replies, so only you can read it. It holds no key.
+
+        >>> study.save("example.study").name
+        'example.study'
+        """
+        path = Path(path).expanduser()
+        write_study(self._working, path)
+        return path
 
     def export(
         self,

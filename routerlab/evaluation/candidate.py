@@ -1,8 +1,10 @@
 """One router in a comparison: fitted on the whole experiment, and again without each fold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +12,8 @@ from routerlab.arrays import Indices
 from routerlab.evaluation.folds import FoldForecast, HeldOutForecast
 from routerlab.experiment import Experiment
 from routerlab.parallel import map_jobs
-from routerlab.routers.base import FittedState, Router, make_learner, with_state
-from routerlab.routers.contract import Predictor
+from routerlab.routers.base import FittedState, Router, fitted_state, make_learner, with_state
+from routerlab.routers.contract import Learner, Predictor
 
 MAX_TRAINING_INPUTS = 10_000  # for a fold's predictor; the exported one learns from all
 
@@ -33,34 +35,64 @@ class Split(NamedTuple):
     outer: Callable[[int | None], FoldForecast]  # for the fold itself, at a K, to judge the choice
 
 
+@dataclass(eq=False)
 class Candidate:
-    """One router under comparison. Making it extracts the features and does most of the fitting.
+    """One router under comparison. `Candidate.fit` makes one.
 
     Attributes:
-        predictor: Fitted on the whole experiment, as it would be exported.
-        router: The user's view of that predictor.
-        left_out: That predictor's own leave-one-out forecasts, or none if it cannot give them.
+        router: Fitted on the whole experiment, as it would be exported.
+        left_out: That router's own leave-one-out forecasts, or none if it cannot give them.
     """
 
-    def __init__(
-        self, name: str, router: Router, experiment: Experiment, fold_of_input: Indices
-    ) -> None:
-        self.name, self.experiment, self.learner = name, experiment, make_learner(router)
-        self.folds: list[int] = np.unique(fold_of_input).tolist()
-        self._fold_of_input = fold_of_input
-        text, self._features = self.learner.read_inputs(experiment)
+    name: str
+    router: Router
+    experiment: Experiment
+    fold_of_input: Indices
+    left_out: Mapping[RouterSetting, HeldOutForecast]
+    # By the folds that a fit left out, the forecasts for those folds. Only `split` needs them.
+    _fold_forecasts: dict[frozenset[int], dict[int, FoldForecast]] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, name: str, router: Router, experiment: Experiment, fold_of_input: Indices) -> Self:
+        """Extract the features, and do most of the fitting."""
+        learner = make_learner(router)
+        candidate = cls(name, router, experiment, fold_of_input, left_out={})
+        text, features = learner.read_inputs(experiment)
         # Without the notes and the rows of inputs that were left out, like every fold.
         complete = experiment.take(np.arange(len(experiment)))
-        self.learner.check_for_leaks(complete, self.training_rows([0]), self._rows_of(0))
-        self.predictor = self.learner.learn(self._features, complete)
-        state = FittedState(self.predictor, text, experiment.endpoints, experiment.current)
-        self.router = with_state(router, state)
-        self.left_out = self._leave_one_out(self.predictor)
-        self._fold_forecasts = {} if self.left_out else self._forecast_all_folds()
+        learner.check_for_leaks(complete, candidate.training_rows([0]), candidate._rows_of(0))
+        predictor = learner.learn(features, complete)
+        state = FittedState(predictor, text, experiment.endpoints, experiment.current)
+        candidate.router, candidate._features = with_state(router, state), features
+        candidate.left_out = candidate._leave_one_out(predictor)
+        if not candidate.left_out:
+            candidate._fold_forecasts = candidate._forecast_all_folds()
+        return candidate
+
+    @property
+    def predictor(self) -> Predictor[Any]:
+        """What the router has learned from the whole experiment."""
+        return fitted_state(self.router).predictor
+
+    @property
+    def learner(self) -> Learner[Any]:
+        """The router's way of learning."""
+        return self.predictor.learner
+
+    @property
+    def folds(self) -> list[int]:
+        """The numbers of the folds."""
+        return [int(fold) for fold in np.unique(self.fold_of_input)]
+
+    @cached_property
+    def _features(self) -> Any:
+        """Every input's features. A saved study has none until it fits on a part again."""
+        # A saved kev that is fine-tuned refuses here, as it has seen every input.
+        return make_learner(self.router).read_inputs(self.experiment)[1]
 
     def training_rows(self, omitted_folds: Iterable[int]) -> Indices:
         """Return the inputs to learn from when these folds are set aside."""
-        rows = np.flatnonzero(~np.isin(self._fold_of_input, list(omitted_folds)))
+        rows = np.flatnonzero(~np.isin(self.fold_of_input, list(omitted_folds)))
         return np.sort(np.random.default_rng(0).permutation(rows)[:MAX_TRAINING_INPUTS])
 
     def fit_on(self, rows: Indices, k: int | None = None) -> Predictor[Any]:
@@ -92,7 +124,7 @@ class Candidate:
         return Split({RouterSetting(self.name): HeldOutForecast(inner, training)}, lambda _: outer)
 
     def _rows_of(self, fold: int) -> Indices:
-        return np.flatnonzero(self._fold_of_input == fold)
+        return np.flatnonzero(self.fold_of_input == fold)
 
     def _leave_one_out(self, predictor: Predictor[Any]) -> dict[RouterSetting, HeldOutForecast]:
         return {

@@ -1,8 +1,9 @@
 """Every router measured on one experiment, and the leading one chosen by nested validation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from routerlab.evaluation.candidate import Candidate, RouterSetting
 from routerlab.evaluation.evaluator import Evaluator, weight_grid
 from routerlab.evaluation.folds import HeldOutForecast, assign_folds
 from routerlab.evaluation.lift import Outcomes
-from routerlab.evaluation.nested import validate_nested
+from routerlab.evaluation.nested import NestedValidation, validate_nested
 from routerlab.evaluation.selection import Point, choose_point
 from routerlab.experiment import Experiment
 from routerlab.experiment.near_duplicates import group_near_duplicates
@@ -37,19 +38,32 @@ class Comparison:
     def __init__(self, experiment: Experiment, routers: Mapping[str, Router]) -> None:
         encoders = [make_learner(router).encoder_name for router in routers.values()]
         experiment, duplicate_notes = group_near_duplicates(experiment, encoders)
-        self.notes = experiment.notes + duplicate_notes
-        self.experiment, self.evaluator = experiment, Evaluator(experiment)
         folds = assign_folds(experiment)
-        candidates = [Candidate(name, each, experiment, folds) for name, each in routers.items()]
+        candidates = [Candidate.fit(*named, experiment, folds) for named in routers.items()]
+        nested = validate_nested(candidates, weight_grid(experiment))
+        self._sum_up(candidates, nested, experiment.notes + duplicate_notes)
+
+    @classmethod
+    def of_measured(
+        cls, candidates: Sequence[Candidate], nested: NestedValidation, notes: tuple[str, ...]
+    ) -> Self:
+        """Return the comparison of routers that were measured before. Nothing is fitted."""
+        comparison = cls.__new__(cls)
+        comparison._sum_up(candidates, nested, notes)
+        return comparison
+
+    def _sum_up(
+        self, candidates: Sequence[Candidate], nested: NestedValidation, notes: tuple[str, ...]
+    ) -> None:
+        self.experiment, self.nested, self.notes = candidates[0].experiment, nested, notes
+        self.evaluator = Evaluator(self.experiment)
         self.candidates = {candidate.name: candidate for candidate in candidates}
-        all_weights = weight_grid(experiment)
-        self.nested = validate_nested(candidates, all_weights)
         # Leave-one-out for routers with a K, for which it is exact, and folds for the rest.
         self.held_out: dict[RouterSetting, HeldOutForecast] = {}
         for name, candidate in self.candidates.items():
             by_folds = self.nested.by_router.get(name)
             self.held_out |= {RouterSetting(name): by_folds} if by_folds else candidate.left_out
-        self.weights = self._drop_idle_weights(all_weights)
+        self.weights = self._drop_idle_weights(weight_grid(self.experiment))
         self.leader = choose_point(self.evaluator, self.held_out, candidates[0], self.weights)
 
     @cached_property

@@ -115,7 +115,7 @@ def _corrected_shares(evaluator: Evaluator, choices: Indices, given: Mapping[int
 
     # An unseen rating weighs as much as the rated part of a group does, by Kish's formula.
     by_group = np.bincount(experiment.groups, weights * is_rated)
-    unseen_weight = (by_group**2).sum() / by_group.sum() / len(experiment)
+    unseen_weight = max(ratio((by_group**2).sum(), by_group.sum()).item(), 1) / len(experiment)
     rng = np.random.default_rng(0)
 
     # The unrated pairs that got an answer are shared out as the rated ones that got it were.
@@ -134,6 +134,5 @@ def _input_weights(experiment: Experiment, choices: Indices, has_result: Flags) 
     """Return how many of the inputs that its model takes each chosen result stands for."""
     weights = has_result.astype(float)
     if experiment.holes:
-        chance = chosen_cells(experiment.holes.chance, choices)
-        weights /= np.where(chance > 0, chance, 1)
+        weights *= chosen_cells(experiment.holes.weights_if_none_lost, choices)
     return np.asarray(weights * ratio(np.bincount(choices), np.bincount(choices, weights))[choices])

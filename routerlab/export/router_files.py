@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from routerlab.config.schema import MANIFEST
 from routerlab.errors import RouterlabError
@@ -58,37 +59,57 @@ def check_exportable(router: Router, with_encoder: bool = False) -> None:
         )
 
 
-def write_router(router: Router, folder: Path, with_encoder: bool = False) -> None:
-    """Replace the router in `folder`. A reader finds the old one or the new one, whole."""
-    check_exportable(router, with_encoder)
+def router_as_data(router: Router) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """Return one of our own fitted routers as JSON values and named arrays."""
     state = fitted_state(router)
     predictor, policy = state.predictor, state.predictor.policy
-    folder.mkdir(parents=True, exist_ok=True)
-
-    arguments = as_builtin(
-        {name: value for name, value in options(router).items() if name != "kev"}
-    )
-    encoder = predictor.learner.encoder_name
-    # An encoder in a folder always comes along, or the export could not be moved.
-    if encoder and (with_encoder or is_local(encoder)):
-        arguments["encoder"] = copy_encoder(encoder, folder)
+    arguments = {name: value for name, value in options(router).items() if name != "kev"}
     kev_values, kev_arrays = backend_of(predictor.kev).to_stored() if predictor.kev else (None, {})
     arrays = {**predictor.arrays(), **{KEV_PREFIX + k: array for k, array in kev_arrays.items()}}
-    content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
-    arrays_file = folder / _arrays_file_name(content)
-    manifest = {
-        "format": FORMAT,
+    values = {
         "kind": kind_of(router),
-        "options": arguments,
+        "options": as_builtin(arguments),
         "kev": kev_values,
         "text": dataclasses.asdict(state.text),
         "models": policy.models,
         "chooses_among": router.models,
         "score": policy.score.tolist(),
         "cost": policy.cost.tolist(),
-        "arrays": arrays_file.name,
         "curve": state.curve,
     }
+    return values, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+
+
+def router_from_data(values: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Router:
+    """Return the router of which `router_as_data` gave these values and arrays."""
+    arguments = dict(values["options"])
+    if values.get("kev"):
+        kev_names = [name for name in arrays if name.startswith(KEV_PREFIX)]
+        kev_arrays = {name.removeprefix(KEV_PREFIX): arrays.pop(name) for name in kev_names}
+        arguments["kev"] = kev_from_stored(values["kev"], kev_arrays)
+
+    module, class_name = KINDS[values["kind"]]
+    router: Router = getattr(import_module(module), class_name)(**arguments)
+    score, cost = np.array([values["score"], values["cost"]], float)
+    policy = Policy(tuple(values["models"]), score, cost).among(values.get("chooses_among"))
+    predictor = make_learner(router).load(policy, arrays)
+    text = RoutingText(**values["text"])
+    return with_state(router, FittedState(predictor, text, curve=values["curve"]))
+
+
+def write_router(router: Router, folder: Path, with_encoder: bool = False) -> None:
+    """Replace the router in `folder`. A reader finds the old one or the new one, whole."""
+    check_exportable(router, with_encoder)
+    values, arrays = router_as_data(router)
+    folder.mkdir(parents=True, exist_ok=True)
+
+    arguments, encoder = values["options"], fitted_state(router).predictor.learner.encoder_name
+    # An encoder in a folder always comes along, or the export could not be moved.
+    if encoder and (with_encoder or is_local(encoder)):
+        arguments["encoder"] = copy_encoder(encoder, folder)
+    content = safetensors.numpy.save(arrays)
+    arrays_file = folder / _arrays_file_name(content)
+    manifest = {"format": FORMAT, **values, "arrays": arrays_file.name}
 
     replace_file(arrays_file, content)
     replace_file(folder / MANIFEST, json.dumps(manifest, allow_nan=False).encode())
@@ -123,18 +144,7 @@ def _load(manifest: dict[str, Any], folder: Path) -> Router:
         arguments["encoder"] = str(folder.absolute() / arguments["encoder"])
         if not Path(arguments["encoder"]).is_dir():
             raise FileNotFoundError(arguments["encoder"])
-    if manifest.get("kev"):
-        kev_names = [name for name in arrays if name.startswith(KEV_PREFIX)]
-        kev_arrays = {name.removeprefix(KEV_PREFIX): arrays.pop(name) for name in kev_names}
-        arguments["kev"] = kev_from_stored(manifest["kev"], kev_arrays)
-
-    module, class_name = KINDS[manifest["kind"]]
-    router: Router = getattr(import_module(module), class_name)(**arguments)
-    score, cost = np.array([manifest["score"], manifest["cost"]], float)
-    policy = Policy(tuple(manifest["models"]), score, cost).among(manifest.get("chooses_among"))
-    predictor = make_learner(router).load(policy, arrays)
-    text = RoutingText(**manifest["text"])
-    return with_state(router, FittedState(predictor, text, curve=manifest["curve"]))
+    return router_from_data(manifest, arrays)
 
 
 def _arrays_file_name(content: bytes) -> str:

@@ -109,6 +109,15 @@ def with_known_endpoints(router: Router, given: RouteKeys, *, for_file: bool) ->
     return endpoints
 
 
+def storable_endpoints(endpoints: Mapping[str, Mapping[str, Any]]) -> RouteKeys:
+    """Return an experiment's endpoints as JSON values, without any URL that holds a secret."""
+    stored = {name: _as_json(name, keys) for name, keys in endpoints.items()}
+    for keys in stored.values():
+        if _holds_secret(keys.get("target")):
+            del keys["target"]
+    return stored
+
+
 def describe_variables(config: Config) -> list[str]:
     """Return a line for each environment variable that is read, or for each kind if many."""
     uses: dict[tuple[str, str], list[str]] = {}
