@@ -12,7 +12,7 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/studies.md", "docs/data.md", "docs/traffic.md"]
+    "page", ["README.md", "docs/studies.md", "docs/data.md", "docs/traffic.md", "docs/report.md"]
 )
 def test_a_pages_python_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -122,7 +122,14 @@ def _save(router: Router, folder: Path, given: RouteKeys, with_encoder: bool) ->
     replace_file(file, dump_document(document).encode())
     record = {"keys": keys, "endpoints": endpoints, "variables": last["variables"]}
     replace_file(folder / TRAINED / LAST_EXPORT, json.dumps(record).encode())
-    return Export(folder, config, repr(router))
+    return Export(folder, config, _describe_point(router))
+
+
+def _describe_point(router: Router) -> str:
+    if len(router.models) == 1:
+        return f"{router.models[0]} alone"
+    k = f", K={router.k}" if router.k else ""
+    return f"{type(router).__name__}{k}, cost weight {router.cost_weight:g}"
 
 
 def _read_last_export(folder: Path) -> dict[str, Any]:

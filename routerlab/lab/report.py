@@ -64,6 +64,8 @@ def _risks(working: WorkingPoint) -> Iterator[str]:
             f"At the low end of its 95% interval, the score {worst}. The loss that is accepted is "
             f"{count_points(working.situation.tolerance)}."
         )
+    if figures.current.cost.value < 0 < figures.current.cost.high:
+        yield "The saving is not certain: the bill could also rise."
     if working.moved:
         own_point, *of_advice = working.verdict.risks
         yield own_point

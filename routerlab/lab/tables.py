@@ -117,19 +117,17 @@ class Tables:
         with_replies = with_replies and bool(lost["reply"].notna().any())
         rows = []
         for each in lost.to_dict("records"):
+            size = relative_cost(each["cost"], each["current_cost"])
             row = {
                 "Input": Cell(excerpt(each["input"]), kind="text"),
-                "Sent to": Cell(
-                    each["model"], relative_cost(each["cost"], each["current_cost"]), "name"
-                ),
+                "Sent to": Cell(each["model"], size, "name"),
             }
-            for whose, prefix in (("the chosen model", ""), (self.current_role, "current_")):
-                score, reply = self._measured(each[f"{prefix}score"]), each[f"{prefix}reply"]
-                if with_replies:
-                    text = excerpt(str(reply)) if pd.notna(reply) else UNKNOWN
-                    row[f"Reply of {whose}"] = Cell(text, f"Score: {score}", "text")
-                else:
-                    row[f"Score of {whose}"] = Cell(score)
+            ours, theirs = self._measured(each["score"]), self._measured(each["current_score"])
+            if with_replies:
+                row["Its reply"] = self._reply(each["reply"], ours)
+                row[f"Reply of {self.current_role}"] = self._reply(each["current_reply"], theirs)
+            else:
+                row["Its score"], row[f"Score of {self.current_role}"] = Cell(ours), Cell(theirs)
             rows.append(row)
         return rows
 
@@ -179,17 +177,13 @@ class Tables:
             return Interval(*(segment[column + end] for end in ("", "_low", "_high")))
 
         # With holes, a small segment's estimate can lie outside what is possible.
-        score, cost = (
-            np.clip(segment["score"], 0, self._evaluator.top_score),
-            max(segment["cost"], 0),
-        )
+        score = np.clip(segment["score"], 0, self._evaluator.top_score)
+        cost, cost_today = max(segment["cost"], 0), max(segment["current_cost"], 0)
         row = {
             "Inputs": Cell(f"{segment['inputs']:,}"),
             SCORE: Cell(points(score)),
             CHANGE: self._change(interval("difference")),
-            COST: Cell(
-                self._money(1000 * cost), relative_cost(cost, max(segment["current_cost"], 0))
-            ),
+            COST: Cell(self._money(1000 * cost), relative_cost(cost, cost_today)),
         }
         if "monthly_saving" in segment:
             row["Saving a month"] = self._money_interval(*interval("monthly_saving"))
@@ -214,6 +208,10 @@ class Tables:
     def _money_interval(self, value: float, low: float, high: float) -> Cell:
         note = f"{self._money(low)} to {self._money(high)}"
         return Cell(self._money(value), note if self._money(low) != self._money(high) else "")
+
+    @staticmethod
+    def _reply(text: Any, score: str) -> Cell:
+        return Cell(excerpt(str(text)) if pd.notna(text) else UNKNOWN, f"Score: {score}", "text")
 
     @staticmethod
     def _score(score: Interval) -> Cell:
