@@ -1,6 +1,6 @@
 """Checking the arguments of `collect`, before any call is paid for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import pydantic
@@ -8,7 +8,10 @@ from pydantic import BeforeValidator, Field
 
 from routerlab.errors import RouterlabError
 from routerlab.experiment.rows.checks import MIN_INPUTS, MIN_MODELS
+from routerlab.providers.calls import ONLY_IN_CHAT
 from routerlab.providers.model import check_request_fields
+from routerlab.wire.chat import CHAT
+from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import Json, as_builtin
 
 
@@ -51,6 +54,16 @@ def check_models(models: object, input_count: int, logged_model: str | None) -> 
         raise RouterlabError(
             f"Routing needs at least {MIN_MODELS} models and {MIN_INPUTS} distinct inputs, and "
             f"there are {model_count} and {input_count}. Add more."
+        )
+
+
+def check_fields_fit(fields: Json, requests: Iterable[ClientRequest]) -> None:
+    """Raise if `request=` has a field of Chat Completions that the inputs' protocol lacks."""
+    protocols = {request.protocol.name for request in requests} - {CHAT.name}
+    if protocols and (misfits := fields.keys() & {*ONLY_IN_CHAT, "response_format"}):
+        raise RouterlabError(
+            f"request has {min(misfits)!r}, which does not exist in the inputs' protocol, "
+            f"{min(protocols)}. Put it in the 'request' of each model that takes it."
         )
 
 

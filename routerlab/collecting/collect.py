@@ -5,9 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
+import pandas as pd
+
+from routerlab.collecting.adaptive import Race
 from routerlab.collecting.arguments import (
+    check_fields_fit,
     check_models,
     check_run_limits,
     check_shared_fields,
@@ -21,10 +25,10 @@ from routerlab.collecting.models import NamedModel
 from routerlab.collecting.panel import PairwisePanel, Panel, RatingPanel
 from routerlab.collecting.plan import Plan, make_plan
 from routerlab.collecting.prompt_cache import cache_notes
-from routerlab.collecting.replay import Replay, prepare_replay, same_notes
+from routerlab.collecting.replay import prepare_replay, same_notes
 from routerlab.collecting.replies_file import StoredCalls
-from routerlab.collecting.run import CollectionRun
-from routerlab.collecting.scoring import ScoreFunction, make_scorer
+from routerlab.collecting.run import CollectionRun, still_running
+from routerlab.collecting.scoring import ReplyScorer, ScoreFunction, make_scorer
 from routerlab.errors import RouterlabError
 from routerlab.experiment.build import build_experiment
 from routerlab.experiment.grid import Experiment
@@ -34,9 +38,50 @@ from routerlab.experiment.rows.column_names import JUDGED_AGAINST, ROUTER_PREFIX
 from routerlab.experiment.rows.failures import Errors, check_errors
 from routerlab.experiment.rows.quoting import listed
 from routerlab.progress import announce
+from routerlab.traffic.kinds import find_kinds
 from routerlab.traffic.traffic import Traffic
 
 
+class CollectOptions(TypedDict, total=False):
+    """The arguments of `collect` that make no difference to the type of its result."""
+
+    file: str | os.PathLike[str]
+    max_cost: float
+    concurrency: int
+    request: Mapping[str, Any] | None
+    adaptive: bool
+    errors: Errors
+    columns: Columns | None
+    encoding: str | None
+
+
+@overload
+def collect(
+    inputs: Any,
+    models: Mapping[str, Any],
+    *,
+    score: str | ScoreFunction | Judge,
+    dry_run: Literal[False] = False,
+    **options: Unpack[CollectOptions],
+) -> Experiment: ...
+@overload
+def collect(
+    inputs: Any,
+    models: Mapping[str, Any],
+    *,
+    score: str | ScoreFunction | Judge,
+    dry_run: Literal[True],
+    **options: Unpack[CollectOptions],
+) -> Plan: ...
+@overload
+def collect(
+    inputs: Any,
+    models: Mapping[str, Any],
+    *,
+    score: str | ScoreFunction | Judge,
+    dry_run: bool,
+    **options: Unpack[CollectOptions],
+) -> Experiment | Plan: ...
 def collect(
     inputs: Any,
     models: Mapping[str, Any],
@@ -46,6 +91,7 @@ def collect(
     max_cost: float = 10.0,
     concurrency: int = 8,
     request: Mapping[str, Any] | None = None,
+    adaptive: bool = False,
     dry_run: bool = False,
     errors: Errors = "missing",
     columns: Columns | None = None,
@@ -61,6 +107,7 @@ def collect(
         inputs: The result of `load_traffic`, whose logged model takes part and is not called. Or a
             list of texts, chat messages or dicts; a DataFrame; or a file. Optional columns are
             `id`, `group`, `system`, `tools`, `response_format` and `reference`. Others are kept.
+            A row may also be the whole body of a request, in any protocol.
         models: By name: a base URL; a mapping with `target` (the URL) and any other key of a
             route, such as `model`, `api_key_env`, `price` and `request`; or a fitted router over
             the other models. Addresses and prices come along to an export.
@@ -70,6 +117,7 @@ def collect(
         max_cost: In USD, for all the calls in `file`, those of earlier runs and of judges too.
         concurrency: How many calls may be under way.
         request: More fields for every request but the judges', such as `{"max_tokens": 200}`.
+        adaptive: Stop calling a model once it has clearly lost on every kind of request.
         dry_run: Only show and return the plan. It needs no key, and sends nothing.
         errors: Whether a failed call is "missing", or counts as a "fail" and scores zero.
         columns: Your column for a role, as for `load_experiment`.
@@ -97,6 +145,7 @@ def collect(
     items = replay.items if replay else prepare_inputs(inputs, columns or {}, encoding)
     logged_model = replay.model if replay else None
     check_models(models, len(items), logged_model)
+    check_fields_fit(fields, (item.request for item in items))
     routers = {name: model for name, model in models.items() if is_router(model)}
     called = [
         NamedModel.from_argument(name, model, fields)
@@ -105,16 +154,25 @@ def collect(
     ]
     names = {logged_model, *(model.name for model in called)}
     choices = {name: _router_choices(name, each, items, names) for name, each in routers.items()}
-    scorer = _panel(score, replay) if isinstance(score, Judge) else make_scorer(score, items)
+    judges = _judges(score)
+    paid = [*called, *judges]
+    # A router's row needs a result for each of its choices.
+    protected = {logged_model, *(name for own in choices.values() for name in own.values())}
+    scorer = _scorer(score, judges, items)
     panel = scorer if isinstance(scorer, Panel) else None
-    paid = [*called, *(panel.judges if panel else ())]
+    race = Race(_with_kinds(items), sorted(filter(None, names)), protected) if adaptive else None
 
     path = Path(file).expanduser()
     with _naming_the_file(path):
         stored = StoredCalls.read(path)
-    cost_left = limits.max_cost - Budget(limits.max_cost, stored.calls, paid).spent
     plan = make_plan(
-        items, called, panel, stored.answers, concurrency=limits.concurrency, cost_left=cost_left
+        items,
+        still_running(race, items, called, scorer, stored.answers) if race else called,
+        panel,
+        stored.answers,
+        concurrency=limits.concurrency,
+        cost_left=limits.max_cost - Budget(limits.max_cost, stored.calls, paid).spent,
+        adaptive=adaptive,
     )
     del stored
     if not dry_run:
@@ -126,11 +184,13 @@ def collect(
         return plan
 
     with _naming_the_file(path), Caller(path, paid, limits.max_cost, limits.concurrency) as caller:
-        run = CollectionRun(caller, called, scorer)
+        run = CollectionRun(caller, called, scorer, race)
         rows = run.results(items)
     notes = run.notes(rows)
     if run.unfinished and len(items) - run.unfinished < MIN_INPUTS:
         raise RouterlabError(f"Routing needs at least {MIN_INPUTS} inputs. {notes[0]}")
+    if panel:
+        notes += tuple(panel.own_reply_notes({logged_model, *(m.model.model for m in called)}))
     rows = rows.assign(
         **{ROUTER_PREFIX + name: rows["id"].map(own) for name, own in choices.items()}
     )
@@ -150,9 +210,25 @@ def collect(
     )
 
 
-def _panel(judge: Judge, replay: Replay | None) -> Panel:
-    judges = [NamedModel.from_argument(name, model, {}) for name, model in judge.models.items()]
-    return (PairwisePanel if replay else RatingPanel)(judge.rubric, judges)
+def _judges(score: object) -> list[NamedModel]:
+    given = score.models if isinstance(score, Judge) else {}
+    return [NamedModel.from_argument(name, model, {}) for name, model in given.items()]
+
+
+def _scorer(
+    score: str | ScoreFunction | Judge, judges: list[NamedModel], items: Sequence[PreparedInput]
+) -> ReplyScorer | Panel:
+    if not isinstance(score, Judge):
+        return make_scorer(score, items)
+    return (PairwisePanel if items[0].logged else RatingPanel)(score.rubric, judges)
+
+
+def _with_kinds(items: Sequence[PreparedInput]) -> pd.DataFrame:
+    """Return the inputs' columns, with each one's kind of request. A log's have that already."""
+    inputs = pd.DataFrame([item.row for item in items])
+    if items[0].logged:
+        return inputs
+    return inputs.assign(found_kind=find_kinds([item.request.content for item in items]))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from routerlab.collecting.request_fields import request_fields
+from routerlab.collecting.request_fields import row_requests, unpack_bodies
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.parsing.prompts import read_inputs
 from routerlab.experiment.loading.readers.contract import ReadOptions
@@ -19,11 +19,11 @@ from routerlab.experiment.loading.tables.columns import (
     require_role,
 )
 from routerlab.experiment.loading.tables.table import Table
+from routerlab.text import latest_words
 from routerlab.traffic.call import LoggedCall
-from routerlab.wire.chat import CHAT
-from routerlab.wire.detect import Prompt
 from routerlab.wire.history import read_parts
 from routerlab.wire.reply import Reply
+from routerlab.wire.responses import RESPONSES
 from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import as_builtin, objects
 
@@ -67,17 +67,18 @@ def prepare_inputs(inputs: Any, columns: Columns, encoding: str | None) -> list[
 
 def _rows(table: Table, columns: Columns) -> pd.DataFrame:
     """Return a table's inputs, each with its request (`prompt`), digest, id and the rest."""
+    table, columns = unpack_bodies(table, columns)
     found = find_roles(table, columns, INPUT_ROLES)
     require_role("input", found, table)
     frame, rows = table.frame, read_inputs(table, found["input"])
     if "system" in found:
         rows["system"] = frame[found["system"]].astype(object).map(_system_text)
-    chats = map(_messages, rows["prompt"], rows.get("system", [""] * len(rows)))
-    fields = request_fields(table, found.pop("tools", None), found["input"] == "messages")
-    requests = [
-        ClientRequest(CHAT, {"messages": chat, **own})
-        for chat, own in zip(chats, fields, strict=True)
-    ]
+    systems = list(rows.get("system", [""] * len(rows)))
+    requests = row_requests(table, found, rows["prompt"], systems)
+    found.pop("tools", None)  # the column is kept too
+    for number, request in zip(rows.index, requests, strict=True):
+        if request.protocol is RESPONSES:  # its items are no chat messages
+            rows.loc[number, "input"] = latest_words(request.content) or None
     rows["prompt"] = pd.Series(requests, rows.index, dtype=object)
     rows["digest"] = [request.content.digest for request in requests]
     rows["id"] = as_labels(frame[found["id"]]) if "id" in found else rows["digest"]
@@ -96,9 +97,3 @@ def _system_text(cell: object) -> str:
     if blocks := objects(as_builtin(cell)):
         return "\n\n".join(part for part in read_parts(blocks) if isinstance(part, str))
     return as_text(cell)
-
-
-def _messages(prompt: Prompt, system: str) -> list[Mapping[str, Any]]:
-    """Return a prompt as chat messages, after the system message if there is one."""
-    turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    return [{"role": "system", "content": system}, *turns] if system.strip() else [*turns]

@@ -16,7 +16,6 @@ from routerlab.providers.names import model_id
 from routerlab.providers.prices import PRICE_FORMS, Price, list_price
 from routerlab.urls import USUAL_KEYS
 from routerlab.wire.chat import CHAT
-from routerlab.wire.request import OUTPUT_LIMITS, output_limit
 from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import Json
 
@@ -66,21 +65,20 @@ class NamedModel:
 
     def body(self, asked: ClientRequest) -> Json:
         """Return a request's body with this model's id, and with the fields that the run adds."""
-        model, body = self.model, asked.body
-        if asked.protocol is not CHAT:
-            # The model's own fields are added as it is called, in the protocol that it speaks.
-            dialect = model.dialects.of(model.model or "")
-            return add_fields(body, self.shared_fields, asked.protocol, dialect) | {
-                "model": model.model
-            }
-        fields = self.shared_fields | model.request
-        if output_limit(fields):  # it replaces the request's own, under whichever name
-            body = {name: value for name, value in body.items() if name not in OUTPUT_LIMITS}
-        return body | fields | {"model": model.model}
+        model, fields = self.model, self.shared_fields
+        # In another protocol, the model's own fields are added once it is known what it speaks.
+        if asked.protocol is CHAT:
+            fields = fields | model.request
+        dialect = model.dialects.of(model.model or "")
+        return add_fields(asked.body, fields, asked.protocol, dialect) | {"model": model.model}
 
     def call_key(self, asked: ClientRequest) -> str:
-        """Return the key under which this model's reply to a request is stored."""
-        return call_key(self.name, self.model.params.apply(self.body(asked) | self.model.request))
+        """Return the key under which this model's reply to a request is stored.
+
+        It has the fields as they were given, since a run may learn to spell them otherwise.
+        """
+        given = asked.body | self.shared_fields | self.model.request | {"model": self.model.model}
+        return call_key(self.name, self.model.params.apply(given))
 
 
 def _check_secret(variable: str, model_name: str) -> None:

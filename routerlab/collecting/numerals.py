@@ -97,10 +97,10 @@ def find_numbers(text: str) -> list[float]:
     return numbers
 
 
-def has_marked_number(reply: str) -> bool:
-    """Tell whether a rewritten reply marks a number, and no more, as its answer."""
-    marked = ("".join(filter(None, found.groups())) for found in _MARKED.finditer(reply))
-    return any(len(find_numbers(answer.rpartition("=")[2])) == 1 for answer in marked)
+def marked_answer(reply: str) -> str | None:
+    """Return what a rewritten reply last marks as its answer, if it marks a number or a formula."""
+    marked = ["".join(filter(None, found.groups())) for found in _MARKED.finditer(reply)]
+    return marked[-1].rpartition("=")[2].strip() if marked else None
 
 
 def final_number(reply: str) -> float | None:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import Any, ClassVar
+
+import pandas as pd
 
 from routerlab.collecting.caller import PlannedCall
 from routerlab.collecting.inputs import PreparedInput
@@ -22,6 +24,7 @@ from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import Json
 
 MAX_UNREADABLE = 8  # answers, after which a judge that never gave a readable one is given up
+FLIPS_BY_CHANCE = 0.5  # the share of comparisons in which a judge that guesses changes sides
 
 
 class Panel(ABC):
@@ -55,6 +58,15 @@ class Panel(ABC):
         readings = list(map(self._read_or_count, self.calls_per_reply, answers))
         return self._combine(item, reply, readings)
 
+    def own_reply_notes(self, model_ids: Collection[str | None]) -> list[str]:
+        """Return a sentence for each judge that is also among the models with these ids."""
+        return [
+            f"The judge {judge.name} is also one of the models. It is not told which replies are "
+            "its own, but judges tend to favour those."
+            for judge in self.judges
+            if judge.model.model in model_ids
+        ]
+
     def check_judges(self, kept_in: object) -> None:
         """Raise if a judge has answered several times, and never in a way that could be read."""
         for name, count in self._unreadable.items():
@@ -65,8 +77,8 @@ class Panel(ABC):
                     f"for no other scale or format. The replies so far are kept in {kept_in}."
                 )
 
-    def notes(self) -> list[str]:
-        """Return what the user should know about the judges' answers."""
+    def notes(self, rows: pd.DataFrame) -> list[str]:
+        """Return what the user should know about the judges' answers, which scored these rows."""
         if not self._unreadable:
             return []
         counts = ", ".join(f"{n:,} from {judge}" for judge, n in sorted(self._unreadable.items()))
@@ -123,6 +135,18 @@ class PairwisePanel(Panel):
     """Compares each reply with the logged one in both orders, so that a liking for one cancels."""
 
     questions_per_reply, wanted = 2, "choice of A, B or tie"
+
+    def notes(self, rows: pd.DataFrame) -> list[str]:
+        flipped = rows.reindex(columns=[FLIPPED])[FLIPPED].dropna().astype(float)
+        if not flipped.any():
+            return super().notes(rows)
+        note = (
+            f"The judge changed sides when the two replies were swapped in {flipped.sum():,.0f} of "
+            f"{len(flipped):,} comparisons ({flipped.mean():.0%}). Those count as ties."
+        )
+        if flipped.mean() >= FLIPS_BY_CHANCE:
+            note += " Guessing would do as well, so a tie here shows nothing. Use another judge."
+        return [*super().notes(rows), note]
 
     def _ask(self, item: PreparedInput, reply: Reply) -> list[list[Json]]:
         if is_equal(reply, item.logged_reply):

@@ -11,6 +11,7 @@ from routerlab.collecting.models import NamedModel
 from routerlab.wire.usage import Usage
 
 MIN_CACHE_SHARE = 0.01  # of the input tokens, to be worth a note
+REPLAY_CACHE_READ = "replay_cache_read_tokens"  # the column of what the replay itself read
 
 
 def as_in_production(replayed: Usage, logged: Usage) -> Usage:
@@ -31,11 +32,13 @@ def as_in_production(replayed: Usage, logged: Usage) -> Usage:
 
 
 def cache_notes(rows: pd.DataFrame, logged_model: str, models: Sequence[NamedModel]) -> list[str]:
-    """Return sentences on how the prompt cache enters the costs, if the log shows one in use."""
-    counts = rows.reindex(columns=["input_tokens", "output_tokens", "cache_read_tokens"])
+    """Return sentences on how the prompt cache enters the costs, if the log or replay used one."""
+    counts = rows.reindex(
+        columns=["input_tokens", "output_tokens", "cache_read_tokens", REPLAY_CACHE_READ]
+    )
     logged = counts[rows["model"] == logged_model].sum()
     if not logged["cache_read_tokens"] > MIN_CACHE_SHARE * logged["input_tokens"]:
-        return []
+        return _cold_cache_notes(counts.groupby(rows["model"]).sum(), logged_model)
     share = logged["cache_read_tokens"] / logged["input_tokens"]
     note = (
         f"{logged_model} read {share:.0%} of its input from the prompt cache, and the other models "
@@ -50,10 +53,24 @@ def cache_notes(rows: pd.DataFrame, logged_model: str, models: Sequence[NamedMod
         elif warm := rows["cost"][own.index].sum():
             factors.append(price.cost(own["input_tokens"], own["output_tokens"]).sum() / warm)
     if factors:
-        note += f" With a cold cache they would cost up to {max(factors):.1f} times as much."
+        note += (
+            " At the prices that they were collected with, a cold cache would cost up to "
+            f"{max(factors):.1f} times as much."
+        )
     if without_rate:
         note += (
-            f" The price of {', '.join(without_rate)} has no cache_read rate, so there the whole "
-            "input is charged in full. Add that rate if the provider has one."
+            f" The price given to collect for {', '.join(without_rate)} has no cache_read rate, "
+            "and so charges all input in full. Add that rate if the provider has one."
         )
     return [note]
+
+
+def _cold_cache_notes(totals: pd.DataFrame, logged_model: str) -> list[str]:
+    """Return a sentence if some models read from a prompt cache that the log does not show."""
+    is_warm = totals[REPLAY_CACHE_READ] > MIN_CACHE_SHARE * totals["input_tokens"]
+    if not is_warm.any():
+        return []
+    return [
+        f"The log shows no prompt cache in use for {logged_model}, so all models are priced "
+        f"without one, though the replay on {', '.join(totals.index[is_warm])} read from its cache."
+    ]

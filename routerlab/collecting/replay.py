@@ -1,34 +1,25 @@
 """The requests of a log as inputs, and the logged replies as one model's results."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from routerlab.collecting.conversations import conversations
 from routerlab.collecting.inputs import PreparedInput
-from routerlab.collecting.replies_file import complete_usage
+from routerlab.collecting.resending import find_obstacle, for_resending
 from routerlab.collecting.same import is_prose
 from routerlab.config.schema import Route
 from routerlab.errors import RouterlabError
 from routerlab.experiment.rows.checks import MIN_INPUTS
-from routerlab.providers.prices import PRICE_FORMS, Price, call_cost
+from routerlab.providers.prices import PRICE_FORMS, Price
 from routerlab.text import latest_words
 from routerlab.traffic.call import LoggedCall
+from routerlab.traffic.pricing import PriceList
 from routerlab.traffic.traffic import Traffic
-from routerlab.wire.request import Request
-from routerlab.wire.translation.request import ClientRequest
-from routerlab.wire.values import dig, objects
 
-# Fields about how the logged reply was delivered, kept or billed, and not about what it said.
-DELIVERY_FIELDS = {
-    *("model", "stream", "stream_options", "background", "store", "service_tier"),
-    *("user", "safety_identifier", "metadata", "prompt_cache_key", "prompt_cache_retention"),
-}
-# Built-in tools whose calls come back to the client. A provider runs any other by itself.
-CLIENT_TOOLS = ("bash", "text_editor", "computer", "memory", "local_shell", "apply_patch")
-TOOL_FIELDS = ("mcp_servers", "web_search_options", "plugins", "search_parameters")
-STATE_FIELDS = ("previous_response_id", "conversation", "prompt", "container")
 OWN_COLUMNS = ("id", "input", "group", "kind")
 MAX_PROSE_SHARE = 0.1  # of the logged replies, before a note says that "same" is the wrong tool
 
@@ -53,7 +44,7 @@ def prepare_replay(traffic: Traffic, models: object) -> Replay:
     keys = dict(given) if isinstance(given, Mapping) else {"target": given} if given else {}
     price = Route.check({"model": traffic.model} | keys, f"The model {traffic.model!r}").price
     own = [call for call in traffic.sample if call.model == traffic.model]
-    obstacles = [_obstacle(call.request) for call in own if call.request]
+    obstacles = [find_obstacle(call.request) for call in own if call.request]
     calls = [call for call, obstacle in zip(own, obstacles, strict=True) if not obstacle]
     notes = [
         f"{count:,} of {len(own):,} requests are not replayed, and no saving is claimed for them, "
@@ -76,7 +67,7 @@ def prepare_replay(traffic: Traffic, models: object) -> Replay:
             "prices that you gave, so halve those if you would batch them too."
         )
     monthly = traffic.monthly_requests and traffic.monthly_requests * len(calls) / len(own)
-    items = _as_inputs([_with_cost(call, price) for call in calls])
+    items = _as_inputs(_with_costs(calls, traffic.model, price))
     return Replay(traffic.model, keys, items, monthly, tuple(notes))
 
 
@@ -89,73 +80,53 @@ def same_notes(replay: Replay) -> list[str]:
     prose_share = fmean(is_prose(item.logged_reply) for item in replay.items)
     if prose_share > MAX_PROSE_SHARE:
         notes.append(
-            f"{prose_share:.0%} of the logged replies are prose, for which score='same' is the "
+            f"{prose_share:.0%} of the logged replies hold prose, for which score='same' is the "
             "wrong tool: other words count as another answer. Use an rl.Judge for those."
         )
     return notes
 
 
-def _obstacle(request: ClientRequest) -> str | None:
-    """Return why a request must not be sent again, or None if it may be."""
-    body = request.body
-    built_in = [tool.parameters for tool in request.content.tools if tool.kind == "built_in"]
-    has_provider_tool = not all(
-        str(dig(tool, "type")).startswith(CLIENT_TOOLS) for tool in built_in
-    )
-    if has_provider_tool or any(body.get(field) is not None for field in TOOL_FIELDS):
-        return "offer tools that the provider would run"
-    has_reference = any(item.get("type") == "item_reference" for item in objects(body.get("input")))
-    if has_reference or any(body.get(field) for field in STATE_FIELDS):
-        return "build on what the provider has stored"
-    return None
+def _with_costs(calls: Sequence[LoggedCall], model: str, price: Price | None) -> list[LoggedCall]:
+    """Return the calls at the user's price, where the log has no cost or only the list price's."""
+    given, listed = PriceList({model: price.as_keys()} if price else None), PriceList(None)
+    priced = []
+    for call in calls:
+        cost = call.cost
+        if price and (cost is None or _is_list_price(call, model, listed)):
+            cost = given.cost(call, model).usd
+        if cost is None:
+            raise RouterlabError(
+                f"The log has no cost for {model!r}, and a missing cost is not zero. Load it with "
+                f"prices={{{model!r}: PRICE}}. {PRICE_FORMS}."
+            )
+        priced.append(replace(call, cost=cost))
+    return priced
 
 
-def _with_cost(call: LoggedCall, price: Price | None) -> LoggedCall:
-    """Return a call with its cost, which is worked out at the price if the log had none."""
-    if call.cost is not None:
-        return call
-    if price is None:
-        raise RouterlabError(
-            f"The log has no cost for {call.model!r}, and a missing cost is not zero. Load it "
-            f"with prices={{{call.model!r}: PRICE}}. {PRICE_FORMS}."
-        )
-    usage = complete_usage(
-        call.reply, call.request.content.estimated_tokens if call.request else None
-    )
-    return replace(call, cost=call_cost(usage, price))
+def _is_list_price(call: LoggedCall, model: str, listed: PriceList) -> bool:
+    """Tell whether a call's cost is just its tokens at the list price, whoever worked that out."""
+    cost, estimate = listed.cost(replace(call, cost=None), model)
+    return bool(estimate and cost and call.cost and math.isclose(cost, call.cost))
 
 
 def _as_inputs(calls: Sequence[LoggedCall]) -> list[PreparedInput]:
     """Return an input for each call. A repeated request stays repeated, as it is paid for again."""
-    # With a handful of sessions, the field names something larger than a conversation.
-    has_sessions = (
-        len({call.session or position for position, call in enumerate(calls)}) >= MIN_INPUTS
-    )
+    requests = [for_resending(call.request) for call in calls if call.request]
+    groups = conversations([each.content for each in requests], [call.session for call in calls])
     items, repeats = [], Counter[str]()
-    for call in calls:
-        assert call.request
-        sent = call.request
-        body = {name: value for name, value in sent.body.items() if name not in DELIVERY_FIELDS}
-        request = ClientRequest(sent.protocol, body)
+    for call, request, group in zip(calls, requests, groups, strict=True):
         digest = request.content.digest
         repeats[digest] += 1
         row = {
             "id": digest if repeats[digest] == 1 else f"{digest}-{repeats[digest]}",
             "input": latest_words(request.content),
-            "group": (has_sessions and call.session) or _opening(request.content),
+            "group": group,
             "kind": call.kind,
             "reference": call.reply.answer,
         }
-        # The request is not kept twice.
-        items.append(
-            PreparedInput(row | _labels(call.labels), request, replace(call, request=None))
-        )
+        without_request = replace(call, request=None)  # so that it is not kept twice
+        items.append(PreparedInput(row | _labels(call.labels), request, without_request))
     return items
-
-
-def _opening(request: Request) -> str:
-    """Return a name that all requests of one conversation share: that of its first message."""
-    return Request(request.system, request.messages[:1]).digest
 
 
 def _labels(labels: Mapping[str, object]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from routerlab.collecting.caller import PlannedCall
 from routerlab.collecting.inputs import PreparedInput
-from routerlab.collecting.prompt_cache import as_in_production
+from routerlab.collecting.prompt_cache import REPLAY_CACHE_READ, as_in_production
 from routerlab.collecting.replies_file import StoredCall, complete_usage
 from routerlab.experiment.rows.column_names import (
     FLIPPED,
@@ -15,6 +15,7 @@ from routerlab.experiment.rows.column_names import (
     MAIN_COLUMNS,
     NUMBER_COLUMNS,
     PAIR,
+    PROPENSITY,
     TOKEN_COLUMNS,
 )
 from routerlab.experiment.rows.costs import REPORTED
@@ -36,6 +37,8 @@ RESULT_COLUMNS = (
     JUDGED_AGAINST,
     PAIR,
     FLIPPED,
+    PROPENSITY,
+    REPLAY_CACHE_READ,
 )
 MAX_BILLING_GAP = 0.1  # between a model's bill and its given price, before a note says so
 
@@ -44,6 +47,7 @@ def result_row(item: PreparedInput, call: PlannedCall, made: StoredCall) -> dict
     """Return the input's columns with the call's, and no score yet."""
     row, reply = _empty_row(item, call.model.name), made.reply
     if item.logged:
+        row[REPLAY_CACHE_READ] = reply.usage.cache_read_tokens or None
         reply = reply._replace(usage=as_in_production(reply.usage, item.logged.reply.usage))
     if made.spent or not reply.error:
         row |= _token_columns(reply) | _cost_columns(call, reply)

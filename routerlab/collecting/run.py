@@ -1,45 +1,58 @@
-"""Asking every model every input, and scoring the replies."""
+"""Asking every model every input, block by block, and scoring the replies."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 import pandas as pd
 from tqdm.auto import tqdm
 
+from routerlab.collecting.adaptive import Race
+from routerlab.collecting.blocks import is_paid_for, score_block
 from routerlab.collecting.caller import Caller, CallOutcome, PlannedCall
 from routerlab.collecting.inputs import PreparedInput
 from routerlab.collecting.models import NamedModel
 from routerlab.collecting.panel import Panel
-from routerlab.collecting.results import billing_notes, logged_row, result_row, results_table
+from routerlab.collecting.replies_file import StoredCall
+from routerlab.collecting.results import billing_notes, results_table
 from routerlab.collecting.scoring import ReplyScorer
 from routerlab.experiment.rows.failures import stop_notes
-from routerlab.wire.reply import Reply
-
-
-class ReplyToScore(NamedTuple):
-    """A reply that is ready to be scored."""
-
-    item: PreparedInput
-    reply: Reply
-    row: dict[str, Any]  # where the score goes
 
 
 class CollectionRun:
-    """One run of `collect`: it makes the calls, scores the replies, and counts what went wrong."""
+    """One run of `collect`: it makes the calls, scores the replies, and counts what went wrong.
+
+    Args:
+        race: Decides which models to stop calling, if the run is adaptive.
+    """
 
     def __init__(
-        self, caller: Caller, models: Sequence[NamedModel], scorer: ReplyScorer | Panel
+        self,
+        caller: Caller,
+        models: Sequence[NamedModel],
+        scorer: ReplyScorer | Panel,
+        race: Race | None,
     ) -> None:
-        self.caller, self.models, self.scorer = caller, models, scorer
+        self.caller, self.models, self.scorer, self.race = caller, models, scorer, race
         self.judge_calls = scorer.calls_per_reply if isinstance(scorer, Panel) else []
+        self.checkpoints = race.checkpoints if race else []
         self.unfinished = 0  # inputs for which the cap stopped some call
+
+    @property
+    def running(self) -> list[NamedModel]:
+        """The models that are still called."""
+        dropped = self.race.dropped if self.race else {}
+        return [model for model in self.models if model.name not in dropped]
 
     def results(self, items: Sequence[PreparedInput]) -> pd.DataFrame:
         """Make the calls, and return a scored row for each input and model."""
-        calls = len(items) * len(self.models) * (1 + len(self.judge_calls))
-        with tqdm(desc="Collecting", total=calls, unit="call", delay=1) as self.bar:
-            rows = [row for block in self._blocks(items) for row in self._run_block(block)]
+        rows = []
+        with tqdm(desc="Collecting", total=len(items), unit="call", delay=1) as self.bar:
+            for start, end in self._blocks(len(items)):
+                rows += self._run_block(items[start:end], len(items) - end)
+                if self.race and end in self.checkpoints and not self.unfinished:
+                    self.race.drop_losers(end)
         return results_table(rows)
 
     def notes(self, rows: pd.DataFrame) -> tuple[str, ...]:
@@ -51,68 +64,50 @@ class CollectionRun:
                 f"over all runs, and the {self.unfinished:,} inputs that it did not finish are "
                 "left out. Raise max_cost and run it again to go on."
             )
+        if self.race:
+            notes += self.race.notes()
         if isinstance(self.scorer, Panel):
-            notes += self.scorer.notes()
+            notes += self.scorer.notes(rows)
         return (*notes, *stop_notes(rows), *billing_notes(rows))
 
-    def _blocks(self, items: Sequence[PreparedInput]) -> Iterator[Sequence[PreparedInput]]:
-        """Yield the inputs in blocks that the budget can finish, so a stop wastes few calls."""
-        done = 0
-        while done < len(items):
+    def _blocks(self, count: int) -> Iterator[tuple[int, int]]:
+        """Yield the bounds of blocks that the budget can finish, so a stop wastes few calls."""
+        done, budget = 0, self.caller.budget
+        while done < count:
             size = max(self.caller.concurrency, done // 4)
             if not self.caller.is_capped:
-                calls_per_input = [*self.models, *self.judge_calls * len(self.models)]
-                size = int(max(1, min(size, self.caller.budget.rounds_left(calls_per_input))))
-            yield items[done : done + size]
-            done += size
+                # A judge may never be needed, if every reply equals the logged one.
+                judge_calls = list(filter(budget.has_answered, self.judge_calls))
+                calls_per_input = [*self.running, *judge_calls * len(self.running)]
+                size = int(max(1, min(size, budget.rounds_left(calls_per_input))))
+            end = min(done + size, count, *(each for each in self.checkpoints if each > done))
+            yield done, end
+            done = end
 
-    def _run_block(self, block: Sequence[PreparedInput]) -> list[dict[str, Any]]:
-        """Return the scored rows of those inputs for which every call was made."""
-        calls = [
-            PlannedCall(model, item.row["id"], item.request)
-            for model in self.models
-            for item in block
-        ]
-        item_of_each_call = [*block] * len(self.models)
-        outcomes = list(zip(item_of_each_call, calls, self._call_all(calls), strict=True))
-        # A call that was never made is not a missing result, so its input takes no part.
-        stopped = {call.input_id for _, call, made in outcomes if made is None}
-        rows, replies = [], []
-        for item, call, made in outcomes:
-            if made and call.input_id not in stopped:
-                rows.append(result_row(item, call, made))
-                if not made.reply.error:
-                    replies.append(ReplyToScore(item, made.reply, rows[-1]))
-        for item in block:
-            if item.logged and item.row["id"] not in stopped:
-                rows.append(logged_row(item, item.logged))
-                replies.append(ReplyToScore(item, item.logged.reply, rows[-1]))
-        if isinstance(self.scorer, Panel):
-            stopped |= self._judge(self.scorer, replies, len(calls) * len(self.judge_calls))
-        else:
-            for item, reply, row in replies:
-                row["score"] = self.scorer(item, reply)
-        self.unfinished += len(stopped)
-        return [row for row in rows if row["id"] not in stopped]
-
-    def _judge(self, panel: Panel, replies: Sequence[ReplyToScore], counted: int) -> set[str]:
-        """Score the replies' rows, and return the ids for which the cap stopped a judge.
+    def _run_block(self, block: Sequence[PreparedInput], later: int) -> list[dict[str, Any]]:
+        """Return the scored rows of those inputs for which every call was made.
 
         Args:
-            counted: How many calls the progress bar expects. Failed and equal replies need none.
+            later: How many inputs come after these.
         """
-        calls_by_reply = [panel.calls(item, reply) for item, reply, _ in replies]
-        calls = [call for own in calls_by_reply for call in own]
-        outcomes, stopped = iter(self._call_all(calls)), set()
-        self.bar.update(counted - len(calls))
-        for (item, reply, row), own in zip(replies, calls_by_reply, strict=True):
-            answers = [made.reply for made in islice(outcomes, len(own)) if made]
-            if len(answers) < len(own):
-                stopped.add(row["id"])
-            else:
-                row |= panel.score(item, reply, answers)
-        panel.check_judges(self.caller.replies.path)
-        return stopped
+        running, answers = self.running, self.caller.replies.answers
+        calls = []
+        for model in self.models:
+            for item in block:
+                call = PlannedCall(model, item.row["id"], item.request)
+                if model in running or is_paid_for(item, call, self.scorer, answers):
+                    calls.append(call)
+        calls_per_reply = 1 + len(self.judge_calls)
+        count_after = self.bar.n + len(calls) * calls_per_reply
+        self.bar.total = count_after + later * len(running) * calls_per_reply
+        rows, unfinished = score_block(block, calls, self.scorer, self._call_all)
+        self.bar.update(count_after - self.bar.n)  # failed and equal replies needed no judge
+        self.unfinished += len(unfinished)
+        if isinstance(self.scorer, Panel):
+            self.scorer.check_judges(self.caller.replies.path)
+        if self.race:
+            self.race.record(rows)
+        return rows
 
     def _call_all(self, calls: Sequence[PlannedCall]) -> list[CallOutcome]:
         """Make the calls, and show the progress and the money spent."""
@@ -122,3 +117,31 @@ class CollectionRun:
             self.bar.update()
 
         return self.caller.call_all(calls, on_done)
+
+
+def still_running(
+    race: Race,
+    items: Sequence[PreparedInput],
+    models: Sequence[NamedModel],
+    scorer: ReplyScorer | Panel,
+    answers: Mapping[str, StoredCall],
+) -> list[NamedModel]:
+    """Run the race on the stored `answers` as far as they go, and return who is still in it."""
+    # The run itself starts afresh, so it must not find results or unreadable answers counted.
+    race = copy.deepcopy(race)
+    if isinstance(scorer, Panel):
+        scorer = type(scorer)(scorer.rubric, scorer.judges)
+
+    def look_up(calls: Sequence[PlannedCall]) -> list[CallOutcome]:
+        return [call.stored_answer(answers) for call in calls]
+
+    for start, end in pairwise([0, *race.checkpoints]):
+        block = items[start:end]
+        calls = [PlannedCall(m, item.row["id"], item.request) for m in models for item in block]
+        rows, unfinished = score_block(block, calls, scorer, look_up)
+        if unfinished:
+            break
+        race.record(rows)
+        race.drop_losers(end)
+        models = [model for model in models if model.name not in race.dropped]
+    return list(models)

@@ -236,8 +236,15 @@ class Experiment:
 
     def __repr__(self) -> str:
         size = f"Experiment: {len(self):,} inputs, {len(self.models)} models."
-        table = _in_words(self.summary(), self.currency).to_string(index_names=False)
-        return "\n".join([size, *self.notes, "", table])
+        summary, logged = self.summary(), self.judged_against
+        comparisons = [
+            f"Against {logged}, {name} is worse on {row['worse']:.0%}, "
+            f"better on {row['better']:.0%}."
+            for name, row in summary.iterrows()
+            if logged and name != logged
+        ]
+        table = _in_words(summary, self.currency).to_string(index_names=False)
+        return "\n".join([size, *comparisons, *self.notes, "", table])
 
 
 def _in_words(summary: pd.DataFrame, currency: str) -> pd.DataFrame:
