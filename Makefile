@@ -11,7 +11,7 @@ install: .venv/installed
 	touch $@
 
 lab: install
-	$(BIN)/jupyter lab --allow-root notebooks/01-explore.ipynb
+	$(BIN)/jupyter lab --allow-root notebooks/00-from-a-log.ipynb
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from pathlib import Path
 from routerlab.errors import RouterlabError
 
 INSTALLED_UNDER = "share/routerlab/"
+FIRST_NOTEBOOK = "00-from-a-log.ipynb"
 
 
 def copy_notebooks(folder: Path) -> list[Path]:

@@ -10,21 +10,19 @@ def verdict(rows, routers=None):
     return rl.compare(rl.load_experiment(rows), routers).verdict
 
 
-def test_noise_is_not_called_a_gain_and_the_headline_is_not_flattered():
-    inputs, helps, headline, chosen = rl.load_example().texts[::10], [], [], []
+def test_noise_is_not_called_a_gain_and_the_nested_figures_are_not_flattered():
+    inputs, helps, nested, chosen = rl.load_example().texts[::10], [], [], []
     for seed in range(40):
         score = np.random.default_rng(seed).random((60, 4)) < 0.6
         study = rl.compare(
             rl.load_experiment(table(inputs, score, [1, 2, 4, 8])), {"knn": rl.KNNRouter()}
         )
-        point = study.router(cost_weight=0)
-        row = study.curve.set_index(["k", "cost_weight"]).loc[point.k, point.cost_weight]
         helps.append(study.verdict.routing_helps)
-        headline.append(study.verdict.nested.score.value)
-        chosen.append(row["score"])
+        nested.append(study.verdict.nested.score.value)
+        chosen.append(study.verdict.figures.score.value)
     assert np.mean(helps) <= 0.05
-    assert np.mean(headline) == pytest.approx(0.6, abs=0.025)
-    assert np.mean(chosen) > np.mean(headline) + 0.02
+    assert np.mean(nested) == pytest.approx(0.6, abs=0.025)
+    assert np.mean(chosen) > np.mean(nested) + 0.02
 
 
 def test_another_router_is_chosen_only_when_clearly_better():

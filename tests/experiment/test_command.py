@@ -3,7 +3,8 @@
 import pytest
 
 import routerlab as rl
-from routerlab.__main__ import load, make_parser
+from routerlab.command.flags import make_parser, with_flags
+from routerlab.command.steps import load
 from tests.experiment.checks import costs, scores
 from tests.samples import two_topics
 
@@ -19,8 +20,9 @@ def test_a_message_names_the_flag_and_the_flags_settle_it(tmp_path):
         ("--scale WORST,BEST", "--scale 1,5"),
         ("--prices MODEL=", "--prices small=1,100 --prices large=0.5/call"),
     ]:
-        with pytest.raises(rl.RouterlabError, match=f"On the command line: {named}"):
+        with pytest.raises(rl.RouterlabError) as raised:
             load(make_parser().parse_args(given))
+        assert f"On the command line: {named}" in with_flags(str(raised.value))
         given += flags.split()
     loaded = load(make_parser().parse_args(given))
     assert scores(loaded) == {"small": 0.5, "large": 1}

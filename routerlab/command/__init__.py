@@ -1,0 +1,1 @@
+"""`python -m routerlab`: what a notebook does, from a shell."""
