@@ -18,6 +18,7 @@ from routerlab.traffic.call import LoggedCall
 from routerlab.traffic.halves import WaitingHalves
 from routerlab.traffic.readers.contract import BadRecord, HalfCall
 from routerlab.traffic.readers.formats import READERS
+from routerlab.traffic.readers.nesting import once_each
 from routerlab.traffic.renaming import ColumnRenamer
 from routerlab.traffic.sources.files import LogFiles, find_log_files
 from routerlab.traffic.sources.json_files import PAGE_KEYS
@@ -50,7 +51,7 @@ class LogReading:
         """Yield every call to a model."""
         with closing(WaitingHalves()) as halves:
             for stream in self._streams():
-                for found in self._read_stream(stream):
+                for found in once_each(self._read_stream(stream)):
                     if call := halves.join(found) if isinstance(found, HalfCall) else found:
                         yield call
             self._lone_requests = halves.count_requests()

@@ -201,6 +201,12 @@ def test_the_files_that_a_tool_wrote(tool):
         ("openllmetry/otlp.jsonl", 6, 1, 6),
         ("openinference/otlp.jsonl", 7, 1, 7),
         ("batch", 6, 1, 6),
+        # In these, Anthropic's SDK has a span of its own inside another of the same call.
+        ("langfuse/langchain.jsonl", 6, 1, 5),
+        ("openinference/console.json", 7, 1, 7),
+        ("phoenix/frame.csv", 7, 1, 7),
+        ("phoenix/frame.jsonl", 7, 1, 7),
+        ("phoenix/frame.parquet", 7, 1, 7),
     ],
 )
 def test_loading_a_file(file, answered, failed, replayable):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from routerlab.traffic.readers.contract import BadRecord
 from routerlab.traffic.sources.json_files import MAX_LINE_BYTES
 from routerlab.traffic.sources.records import Numbered, RecordStream, frame_records, python_record
 
+EXPORT_HEADER = re.compile(r'(?:"?[A-Za-z][\w.]*"?,){8}')  # begins with eight plain names
 PARQUET_BATCH_ROWS = 64  # few, since one row may hold a megabyte
 PARQUET_BUFFER_BYTES = 2**20
 
@@ -26,7 +28,9 @@ def read_csv(file: BinaryIO, columns: Columns) -> Iterator[Numbered]:
     """Yield the rows below the header of a file in UTF-8, each numbered by its first line."""
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     head = list(islice(text, HEADER_SEARCH_ROWS)) or [""]
-    separator, header_row, is_padded = find_layout(head, columns)
+    # In a tool's export, a row of JSON can look more like a header than the header does.
+    searched = head[:1] if EXPORT_HEADER.match(head[0]) else head
+    separator, header_row, is_padded = find_layout(searched, columns)
     rows = csv.reader(chain(head, text), delimiter=separator, skipinitialspace=is_padded)
     names = [name.strip() for name in next(islice(rows, header_row, None), [])]
     # Without a limit, one quote that never closes would take the rest of the file into memory.
