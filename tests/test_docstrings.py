@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import routerlab as rl
+from routerlab.evaluation.advice.situation import Situation
+from routerlab.lab.working_point import WorkingPoint
 from tests.collecting.scripted import adder, scripted
 from tests.experiment.mirrors import serving, small_copy
 
@@ -44,7 +46,8 @@ def test_a_modules_examples_run(name, comparison, urls, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for test in doctest.DocTestFinder().find(importlib.import_module(name)):
-        test.globs |= {"rl": rl, "study": rl.Study(comparison)} | urls
+        study = rl.Study(WorkingPoint(comparison, Situation()))
+        test.globs |= {"rl": rl, "study": study} | urls
         runner.run(test)
     assert runner.tries and not runner.failures
 

@@ -13,6 +13,7 @@ import nbformat
 import pytest
 
 import routerlab as rl
+from tests.collecting.scripted import scripted
 from tests.kev.servers import listening
 from tests.samples import table, texts
 
@@ -49,6 +50,30 @@ def run(name, folder, edits=None, times=2, rounds=1, then=None):
 
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_the_example_log_gives_a_saving_with_no_call(folder):
+    """Nothing listens at the models' address, so a call would stop the notebook."""
+    check = (
+        "assert plan.calls == 0 and study.verdict.action == 'route'\n"
+        "assert 0 < study.verdict.monthly_saving.low < traffic.monthly_cost"
+    )
+    assert "a month" in run("00-from-a-log", folder, times=1, then=check)
+
+
+def test_a_users_log_is_replayed_once_and_only_read(folder):
+    lines = [{"prompt": text, "reply": "Yes", "cost": 0.01} for text in texts(40)]
+    (folder / "mine.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    given = contents(folder.parent)
+    with scripted(lambda request: "yes.") as server:
+        edits = {
+            "LOG = EXAMPLE_LOG": 'LOG = "mine.jsonl"',
+            "http://localhost:8000/v1": server.url,
+            "MAX_COST = 5": 'SCORE, MAX_COST = "same", 5',
+        }
+        assert "No judge compared" in run("00-from-a-log", folder, edits)
+    assert len(server.requests) == 2 * 40
+    assert given.items() < contents(folder.parent).items()
 
 
 def test_exploring_leaves_the_export_that_was_chosen_with_the_button(folder):
@@ -133,7 +158,7 @@ def test_copying_the_notebooks_out_again_keeps_and_names_what_the_user_changed(t
         return subprocess.check_output(command, text=True)
 
     copy_out()
-    edited, linked, deleted, _ = sorted(tmp_path.glob("notebooks/*.ipynb"))
+    edited, linked, deleted, *_ = sorted(tmp_path.glob("notebooks/*.ipynb"))
     edited.write_text("mine")
     expected = contents(tmp_path)
     del expected[linked]
