@@ -48,8 +48,7 @@ class Limits:
         if situation.current:
             self.current = evaluator.experiment.models.index(situation.current)
         else:  # a model is not the best for having answered only the easy inputs
-            known_scores = np.where(evaluator.is_unknown, 0, evaluator.results.score)
-            self.current = int(known_scores.mean(axis=0).argmax())
+            self.current = int(evaluator.scores_if(0).mean(axis=0).argmax())
         costs = evaluator.fixed.cost
         self.bill = float(costs[self.current] or costs.max() or 1)
 
@@ -119,8 +118,8 @@ class Limits:
         evaluator, current = self.evaluator, self.current
         if not evaluator.is_unknown.any():
             return np.zeros(len(choices)), np.zeros(len(choices))
-        score = evaluator.results.score.clip(0, evaluator.top_score)
-        fall, rise = (evaluator.is_unknown * room for room in (score, evaluator.top_score - score))
+        fall = evaluator.results.score - evaluator.scores_if(0)
+        rise = evaluator.scores_if(evaluator.top_score) - evaluator.results.score
         is_moved = choices != current
         lower = (chosen_cells(fall, choices) + rise[:, current]) * is_moved
         higher = (chosen_cells(rise, choices) + fall[:, current]) * is_moved
