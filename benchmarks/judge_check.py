@@ -38,7 +38,7 @@ RATING_COUNTS = (20, 100, 300)
 def biased_judge(request: dict, lead_of_first: float) -> str:
     """Answer a judge's request. When it errs, it goes for the first reply or for the longer."""
     question = request["messages"][-1]["content"]
-    material, rng = json.loads(question), random.Random(question)
+    material, rng = json.JSONDecoder().raw_decode(question)[0], random.Random(question)
     right = "A" if lead_of_first > 0 else "B" if lead_of_first < 0 else "tie"
     if rng.random() < ACCURACY:
         return f"Better: {right}"

@@ -46,7 +46,7 @@ def study_of(experiment, **situation):
 
 
 def prefers_logged(request):
-    first = json.loads(request["messages"][-1]["content"])["reply_A"]
+    first = json.JSONDecoder().raw_decode(request["messages"][-1]["content"])[0]["reply_A"]
     return "Better: A" if first.startswith("Logged") else "Better: B"
 
 
@@ -109,7 +109,7 @@ def test_ratings_correct_the_benchmarks_judge_from_a_log_on(tmp_path):
     """The new reply is longer, and is worse on every third question and otherwise as good."""
 
     def judge(request):
-        material = json.loads(request["messages"][-1]["content"])
+        material = json.JSONDecoder().raw_decode(request["messages"][-1]["content"])[0]
         lead_of_new = -(number_in(material) % 3 == 0)
         is_first = material["reply_A"].startswith("New")
         return biased_judge(request, lead_of_new if is_first else -lead_of_new)

@@ -12,7 +12,7 @@ from routerlab.experiment.loading.tables.columns import is_usage
 from routerlab.experiment.loading.tables.table import Table
 
 # Each of these is one thing, whatever its fields.
-KEPT_WHOLE = ("error", "response_format", "tool_choice")
+KEPT_WHOLE = ("error", "response_format", "output_format", "format", "tool_choice")
 
 
 def records_to_frame(records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
