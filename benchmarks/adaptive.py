@@ -16,6 +16,7 @@ import pandas as pd
 
 import routerlab as rl
 from routerlab.collecting.adaptive import Race
+from routerlab.experiment.rows.column_names import DROPPED
 from routerlab.routers.base import fitted_state
 
 WEIGHTS = np.r_[0, np.geomspace(1e-3, 1e3, 49)]
@@ -67,7 +68,9 @@ def choices(train: pd.DataFrame, texts: list[str], models: pd.Index) -> np.ndarr
     """Return the model that a router fitted on these rows picks, shaped (weights, texts)."""
     router = rl.BlendRouter().fit(rl.load_experiment(train))
     forecast = fitted_state(router).forecast(texts)
-    return models.get_indexer(pd.Index(router.models))[[forecast.choose(w) for w in WEIGHTS]]
+    return models.get_indexer(pd.Index(forecast.policy.models))[
+        [forecast.choose(w) for w in WEIGHTS]
+    ]
 
 
 def lift(chosen: np.ndarray, score: np.ndarray, cost: np.ndarray) -> float:
@@ -101,6 +104,8 @@ def measure(rows: pd.DataFrame, size: int, folds: int) -> tuple[float, float, fl
         shares.append(cost[seen][is_paid].sum().sum() / cost[seen].sum().sum())
         full = rows[rows["id"].isin(is_paid.index)][["id", "input", "model", "score", "cost"]]
         adaptive = full[is_paid.stack().loc[pd.MultiIndex.from_frame(full[["id", "model"]])].array]
+        dropped_after = is_paid.sum().mask(is_paid.all())
+        adaptive = adaptive.assign(**{DROPPED: adaptive["model"].map(dropped_after)})
         for own, train in zip(chosen, (full, adaptive), strict=True):
             own[:, ~seen] = choices(train, inputs["input"][~seen].tolist(), score.columns)
     full_lift, adaptive_lift = (lift(own, score.to_numpy(), cost.to_numpy()) for own in chosen)

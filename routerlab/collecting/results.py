@@ -10,6 +10,7 @@ from routerlab.collecting.inputs import PreparedInput
 from routerlab.collecting.prompt_cache import REPLAY_CACHE_READ, as_in_production
 from routerlab.collecting.replies_file import StoredCall, complete_usage
 from routerlab.experiment.rows.column_names import (
+    DROPPED,
     FLIPPED,
     JUDGED_AGAINST,
     MAIN_COLUMNS,
@@ -37,6 +38,7 @@ RESULT_COLUMNS = (
     JUDGED_AGAINST,
     PAIR,
     FLIPPED,
+    DROPPED,
     PROPENSITY,
     REPLAY_CACHE_READ,
 )

@@ -17,6 +17,7 @@ from routerlab.collecting.panel import Panel
 from routerlab.collecting.replies_file import StoredCall
 from routerlab.collecting.results import billing_notes, results_table
 from routerlab.collecting.scoring import ReplyScorer
+from routerlab.experiment.rows.column_names import DROPPED
 from routerlab.experiment.rows.failures import stop_notes
 
 
@@ -53,7 +54,10 @@ class CollectionRun:
                 rows += self._run_block(items[start:end], len(items) - end)
                 if self.race and end in self.checkpoints and not self.unfinished:
                     self.race.drop_losers(end)
-        return results_table(rows)
+        table = results_table(rows)
+        if self.race and self.race.dropped:
+            table[DROPPED] = table["model"].map(self.race.dropped)
+        return table
 
     def notes(self, rows: pd.DataFrame) -> tuple[str, ...]:
         """Return what the user should know about the run. The cap comes first."""

@@ -14,7 +14,7 @@ from routerlab.experiment import Experiment
 
 RESULT_COLUMNS = (
     r"id|input|model|score|cost|cost_source|latency|reply|error|\w+_tokens|reference|stop_reason"
-    r"|pair|flipped|propensity|router:.*"
+    r"|dropped_after|pair|flipped|propensity|router:.*"
 )
 MAX_LABEL_VALUES = 200
 NO_LABEL = "(none)"

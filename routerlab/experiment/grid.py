@@ -19,6 +19,7 @@ from routerlab.experiment.rows.checks import MIN_INPUTS
 from routerlab.experiment.rows.column_names import (
     BETTER,
     CURRENCY,
+    DROPPED,
     JUDGED_AGAINST,
     ROUTER_PREFIX,
     WORSE,
@@ -101,6 +102,15 @@ class Experiment:
     def currency(self) -> str:
         """The currency of the costs: "USD", unless the results name another."""
         return str(self.rows[CURRENCY].iloc[0]) if CURRENCY in self.rows else "USD"
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        """The models that an adaptive run stopped calling, which routers therefore pass over."""
+        if DROPPED not in self.rows:
+            return ()
+        names = set(self.rows["model"][pd.to_numeric(self.rows[DROPPED], errors="coerce") > 0])
+        dropped = tuple(name for name in self.models if name in names)
+        return () if dropped == self.models else dropped  # a router needs one to choose
 
     @property
     def judged_against(self) -> str | None:

@@ -72,7 +72,8 @@ def router_as_data(router: Router) -> tuple[dict[str, Any], dict[str, NDArray[An
         "kev": kev_values,
         "text": dataclasses.asdict(state.text),
         "models": policy.models,
-        "chooses_among": router.models,
+        "dropped": policy.dropped,
+        "chooses_among": policy.only,
         "score": policy.score.tolist(),
         "cost": policy.cost.tolist(),
         "curve": state.curve,
@@ -91,8 +92,8 @@ def router_from_data(values: dict[str, Any], arrays: dict[str, NDArray[Any]]) ->
     module, class_name = KINDS[values["kind"]]
     router: Router = getattr(import_module(module), class_name)(**arguments)
     score, cost = np.array([values["score"], values["cost"]], float)
-    policy = Policy(tuple(values["models"]), score, cost).among(values.get("chooses_among"))
-    predictor = make_learner(router).load(policy, arrays)
+    policy = Policy(tuple(values["models"]), score, cost, tuple(values.get("dropped", ())))
+    predictor = make_learner(router).load(policy.among(values.get("chooses_among")), arrays)
     text = RoutingText(**values["text"])
     return with_state(router, FittedState(predictor, text, curve=values["curve"]))
 

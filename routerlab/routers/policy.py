@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -28,12 +29,21 @@ class Policy:
     models: tuple[str, ...]
     score: Floats
     cost: Floats
-    excluded: tuple[int, ...] = ()  # the indices of those that it must not choose
+    # Those that lost while results were collected. Their few results would only mislead a router.
+    dropped: tuple[str, ...] = ()
+    only: tuple[str, ...] | None = None  # those to choose among; None is all but the dropped
 
     @classmethod
     def learn(cls, experiment: "Experiment") -> Self:
         """Return the policy for an experiment's models."""
-        return cls(experiment.models, experiment.score.mean(axis=0), experiment.cost.mean(axis=0))
+        score, cost = experiment.score.mean(axis=0), experiment.cost.mean(axis=0)
+        return cls(experiment.models, score, cost, experiment.dropped)
+
+    @cached_property
+    def excluded(self) -> tuple[int, ...]:
+        """The indices of the models that it must not choose."""
+        kept = set(self.models) - set(self.dropped) if self.only is None else self.only
+        return tuple(index for index, name in enumerate(self.models) if name not in kept)
 
     @property
     def allowed(self) -> list[int]:
@@ -41,10 +51,8 @@ class Policy:
         return [index for index in range(len(self.models)) if index not in self.excluded]
 
     def among(self, models: Collection[str] | None) -> Self:
-        """Return this policy for choosing among these models only, or with None among all."""
-        kept = self.models if models is None else models
-        excluded = tuple(index for index, name in enumerate(self.models) if name not in kept)
-        return replace(self, excluded=excluded)
+        """Return this policy for choosing among these models only, or with None as it learned."""
+        return replace(self, only=None if models is None else tuple(models))
 
     @property
     def cost_unit(self) -> float:

@@ -85,11 +85,13 @@ class StoredForecasts:
             "unfamiliar": forecast.unfamiliar,
             **own_arrays,
         }
-        return {"rule": rule, "arrays": {name: self._add(each) for name, each in arrays.items()}}
+        names = {name: self._add(each) for name, each in arrays.items()}
+        return {"rule": rule, "dropped": forecast.policy.dropped, "arrays": names}
 
     def _restore_part(self, stored: Json) -> FoldForecast:
         arrays = {name: self._get(each) for name, each in stored["arrays"].items()}
-        policy = Policy(self._models, arrays["mean_score"], arrays["mean_cost"])
+        dropped = tuple(stored.get("dropped", ()))
+        policy = Policy(self._models, arrays["mean_score"], arrays["mean_cost"], dropped)
         estimates = Estimates(arrays["score"], arrays["cost"])
         match stored["rule"]:
             case "utility":

@@ -28,6 +28,9 @@ class Traffic:
         notes: Sentences about what loading did that the user should know.
         bad_records: How many lines or rows could not be used, by cause.
         without_text: How many answered calls lack the text of their request or reply.
+
+    >>> len(rl.load_traffic([{"prompt": "Hi", "reply": "Hello", "cost": 0.01}]))
+    1
     """
 
     model: str
@@ -61,6 +64,10 @@ class Traffic:
         """Return the whole log's totals for each kind of request or each model, dearest first.
 
         `cost` leaves out the `unknown_costs` calls, and is NaN if that is all of them.
+
+        >>> log = [{"model": "large", "prompt": "Hi", "reply": "Hello", "cost": 0.25}] * 4
+        >>> rl.load_traffic(log).spend("model")["cost"].to_dict()
+        {'large': 1.0}
         """
         if by not in ("kind", "model"):
             raise RouterlabError(f"by is {by!r}. Give 'kind' or 'model'.")
@@ -77,7 +84,12 @@ class Traffic:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each call in the sample, with a column for each of the log's labels."""
+        """Return a row for each call in the sample, with a column for each of the log's labels.
+
+        >>> log = [{"prompt": "Hi", "reply": "Hello", "feature": "chat"}]
+        >>> rl.load_traffic(log).to_frame()[["input", "feature"]].to_dict("records")
+        [{'input': 'Hi', 'feature': 'chat'}]
+        """
         frame = pd.DataFrame(map(_row, self.sample), columns=COLUMNS)
         frame = frame.astype(dict.fromkeys(("time", *COUNT_COLUMNS, "cost", "latency"), float))
         frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True, errors="coerce")

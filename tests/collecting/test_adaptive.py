@@ -13,6 +13,7 @@ from routerlab.collecting.adaptive import Race
 from tests.collecting.logs import fair_judge, judge_at, logged, traffic_of
 from tests.collecting.scripted import adder, scripted
 from tests.collecting.test_collect import in_a_folder_of_its_own  # noqa: F401
+from tests.samples import EASY, HARD, two_topics
 
 PRICES = {"cheap": (1, 1), "small-dear": (5, 5), "specialist": (5, 5)}
 
@@ -92,7 +93,20 @@ def test_a_loser_is_dropped_a_specialist_stays_and_resuming_sends_nothing(
     size = int(re.search(r"request: small-dear after (\d+) of the 120 inputs", repr(first))[1])
     assert calls(server) == {"cheap": 120, "specialist": 120, "small-dear": size}
     assert first.measured.sum() == bars[0].n == bars[0].total == 240 + size
+    assert first.dropped == ("small-dear",)
     assert again.notes == first.notes and "Expect" not in capsys.readouterr().err
+
+
+def test_no_router_chooses_a_model_that_was_dropped(tmp_path):
+    """Its few results happen to be perfect."""
+    rows = two_topics(100)
+    lucky = rows[rows["model"] == "small"][:10].assign(model="lost", score=1.0, dropped_after=10)
+    study = rl.compare(rl.load_experiment(pd.concat([rows, lucky])))
+    reopened = rl.load_study(study.save(tmp_path / "study"))
+    exported = rl.load_router(study.export(tmp_path / "router"))
+    for router in (reopened.router(cost_weight=0.1), exported.at(cost_weight=0.1)):
+        assert router.predict([EASY, HARD]) == ["small", "large"]
+    assert reopened.curve.equals(study.curve)
 
 
 def test_stored_replies_of_a_dropped_model_are_still_used():

@@ -19,5 +19,6 @@ PROVIDER_MODEL = "provider_model"  # the column in which a tool's reader leaves 
 JUDGED_AGAINST, PAIR = "judged_against", "pair"
 FLIPPED = "flipped"  # 1 where that judge changed sides when the two were swapped, and else 0
 WORSE, TIED, BETTER = 0.0, 0.5, 1.0  # the scores that such a judge gives
+DROPPED = "dropped_after"  # set on the rows of a model that an adaptive run stopped calling
 # Starts the name of a column that holds the model that a router chose for each input.
 ROUTER_PREFIX = "router:"
