@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from routerlab.collecting.adaptive import Race
 from routerlab.collecting.blocks import is_paid_for, score_block
@@ -19,6 +18,7 @@ from routerlab.collecting.results import billing_notes, results_table
 from routerlab.collecting.scoring import ReplyScorer
 from routerlab.experiment.rows.column_names import DROPPED
 from routerlab.experiment.rows.failures import stop_notes
+from routerlab.progress import ProgressBar
 
 
 class CollectionRun:
@@ -49,7 +49,7 @@ class CollectionRun:
     def results(self, items: Sequence[PreparedInput]) -> pd.DataFrame:
         """Make the calls, and return a scored row for each input and model."""
         rows = []
-        with tqdm(desc="Collecting", total=len(items), unit="call", delay=1) as self.bar:
+        with ProgressBar(desc="Collecting", total=len(items), unit="call") as self.bar:
             for start, end in self._blocks(len(items)):
                 rows += self._run_block(items[start:end], len(items) - end)
                 if self.race and end in self.checkpoints and not self.unfinished:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from routerlab.encoders.onnx_encoder import TOKENIZER, OnnxEncoder
 from routerlab.errors import RouterlabError
+from routerlab.progress import ProgressBar
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -61,7 +62,7 @@ def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
+        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION, tqdm_class=ProgressBar))
     except Exception as error:
         raise RouterlabError(
             f"The encoder {REPOSITORY} (23 MB) is not on this machine and could not be downloaded "
