@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
@@ -23,7 +24,7 @@ def chromium(**options):
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=next(found, None))
-        page, outside = browser.new_page(viewport={"width": 1180, "height": 1100}, **options), []
+        page, outside = browser.new_page(viewport={"width": 1280, "height": 1100}, **options), []
         page.set_default_timeout(PATIENCE_S * 1000)
         page.route(
             lambda url: not url.startswith(("http://127.0.0.1", "file:", "blob:")),
@@ -38,7 +39,10 @@ def chromium(**options):
 
 @contextmanager
 def jupyter_lab(folder, theme="Light"):
-    """Serve `folder`, and give a function from a notebook's name to its address."""
+    """Serve `folder`, and give a function from a notebook's name to its address.
+
+    In the mode "lab", the page has the file browser beside the notebook.
+    """
     private = folder / ".jupyter"
     settings = private / "settings/@jupyterlab"
     for plugin, values in {
@@ -61,7 +65,11 @@ def jupyter_lab(folder, theme="Light"):
     with subprocess.Popen(command, cwd=folder, env=environment) as process:
         try:
             server = json.loads(wait_for(lambda: _server_file(private)))
-            yield lambda name: f"{server['url']}doc/tree/{name}?token={server['token']}"
+            yield (
+                lambda name, mode="doc": (
+                    f"{server['url']}{mode}/tree/{name}?token={server['token']}"
+                )
+            )
         finally:
             process.terminate()
 
@@ -78,8 +86,19 @@ def wait_for(condition):
     return value
 
 
-def run_all_cells(page, address):
+def write_notebook(path, *sources):
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, path)
+
+
+def open_notebook(page, address):
     page.goto(address)
     expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()
+
+
+def run_all_cells(page, address=None):
+    if address:
+        open_notebook(page, address)
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()

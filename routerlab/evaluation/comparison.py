@@ -104,7 +104,7 @@ class Comparison:
     @cached_property
     def curve(self) -> pd.DataFrame:
         """Score and cost with their intervals: a row for each router, K and weight."""
-        return pd.concat([self._curve_of(setting) for setting in self.held_out], ignore_index=True)
+        return pd.concat([self.curve_of(setting) for setting in self.held_out], ignore_index=True)
 
     def router(self, point: Point) -> Router:
         """Return the fitted router at a point, with its rows of the curve."""
@@ -161,10 +161,13 @@ class Comparison:
         """
         return self.candidates[setting.name].left_out.get(setting, self.held_out[setting])
 
-    def _curve_of(self, setting: RouterSetting) -> pd.DataFrame:
+    def curve_of(
+        self, setting: RouterSetting, models: tuple[str, ...] | None = None
+    ) -> pd.DataFrame:
+        """Return one setting's rows of `curve`, for choosing among these models or among all."""
         has_curve = self.candidates[setting.name].learner.has_curve
         weights = self.weights if has_curve else self.weights[:1]
-        forecasts = self.measurements(setting)
+        forecasts = [each.among(models) for each in self.measurements(setting)]
         bounds = [self.evaluator.bounds(forecast.choose(weights)) for forecast in forecasts]
         columns = {"router": setting.name, "k": setting.k, "cost_weight": weights}
         for name in Outcomes._fields:

@@ -20,8 +20,16 @@ def show_study(working: WorkingPoint) -> None:
     show_chart(tradeoff_chart(working))
 
 
-def show_chart(chart: alt.TopLevelMixin, *, live: bool = True) -> None:
+def show_chart(chart: alt.TopLevelMixin) -> None:
     """Show a chart, with a picture of it for viewers that run no scripts, such as GitHub."""
+    bundle, metadata = chart_output(chart, live=True)
+    display(bundle, raw=True, metadata=metadata)
+
+
+def chart_output(
+    chart: alt.TopLevelMixin, *, live: bool
+) -> tuple[dict[str, object], dict[str, object]]:
+    """Return a chart's output by media type, and its metadata. Unless live, it is a picture."""
     spec = chart.to_dict()
     bundle: dict[str, object] = {"text/plain": WHY_NO_PICTURE}
     metadata: dict[str, object] = {}
@@ -32,4 +40,4 @@ def show_chart(chart: alt.TopLevelMixin, *, live: bool = True) -> None:
     if live:
         bundle[VEGA_LITE] = spec
         metadata[VEGA_LITE] = {"embed_options": {"renderer": "svg", "actions": False}}
-    display(bundle, raw=True, metadata=metadata)
+    return bundle, metadata

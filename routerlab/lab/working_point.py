@@ -1,5 +1,6 @@
 """The point that a study stands at, and the ways to ask for another."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -34,6 +35,8 @@ class WorkingPoint:
         self.saved_ratings: Mapping[str, float] = {}  # those that came with a saved study
         self._own_point: Point | None = None
         self._search = make_search(comparison, situation)
+        self._curve_of = functools.cache(comparison.curve_of)
+        self._figures_at = functools.lru_cache(1)(self._measure)  # each view asks at every move
         self._unrated: Advice | None = None  # worked out when it is first needed
         self._rated: tuple[Mapping[str, float], Advice, JudgeStanding | None] | None = None
 
@@ -77,10 +80,7 @@ class WorkingPoint:
     @property
     def figures(self) -> Figures:
         """The figures at the point. At the recommended one, they are the verdict's."""
-        if not self.moved:
-            return self.advice.figures
-        choices = self.comparison.choices(self.point)
-        return measure_figures(self.comparison.evaluator, choices, self.current)
+        return self._figures_at(self.point, self.current) if self.moved else self.advice.figures
 
     @property
     def recommended_verdict(self) -> Verdict:
@@ -100,6 +100,17 @@ class WorkingPoint:
         """The router that a K refers to: the current one, or else the first that has a K."""
         settings = (self._start.setting, *self.comparison.held_out)
         return next((setting for setting in settings if setting.k), settings[0]).name
+
+    def curve(self, setting: RouterSetting) -> pd.DataFrame:
+        """Return a router's points among `curve_models`: one for each cost, the cheapest first.
+
+        Of several weights that cost the same, the one nearest to the recommended weight is kept.
+        """
+        rows = self._curve_of(setting, self.curve_models)
+        distance = (rows["cost_weight"] - self.advice.point.cost_weight).abs()
+        nearest_first = rows.loc[distance.sort_values().index]
+        is_repeat = nearest_first["cost"].map("{:.6g}".format).duplicated()
+        return nearest_first[~is_repeat].sort_values("cost", ignore_index=True)
 
     def find(
         self,
@@ -157,13 +168,16 @@ class WorkingPoint:
 
     def notify(self) -> None:
         """Call the listeners."""
-        for listener in self.listeners:
+        for listener in list(self.listeners):
             listener()
 
     @property
     def _start(self) -> Point:
         """The present router and K, found without working out the advice."""
         return self._own_point or self.comparison.leader
+
+    def _measure(self, point: Point, current: int) -> Figures:
+        return measure_figures(self.comparison.evaluator, self.comparison.choices(point), current)
 
     def _is_recommended(self, point: Point) -> bool:
         advised = self.advice.point

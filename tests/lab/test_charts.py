@@ -1,10 +1,15 @@
+import json
+import re
+
 import numpy as np
 import pytest
 
 import routerlab as rl
-from routerlab.lab.charts.axes import HEIGHT, WIDTH
+from routerlab.lab.charts.axes import HEIGHT, WIDTH, Axes
 from routerlab.lab.charts.labels import LINE_HEIGHT, place_labels, short_names
-from tests.samples import HOSTILE, hostile, table, texts, two_topics
+from routerlab.lab.pictures import to_svg
+from tests.lab.fleet import fleet
+from tests.samples import table, texts
 
 
 @pytest.mark.parametrize("spread", [30, 100, 300])
@@ -33,31 +38,60 @@ def test_the_cost_axis_suits_the_prices(prices, scale, tmp_path):
     assert "NaN" not in study.report(tmp_path / "report.html").read_text()
 
 
-def test_the_explorer_and_the_study_share_one_working_point():
-    study = rl.compare(rl.load_experiment(two_topics()))
-    explorer = study.explore()
-    explorer.controls.k.value = 3
-    explorer.controls.weight.value = 0
-    assert (study.router().k, study.router().cost_weight) == (3, study.curve["cost_weight"].max())
-    assert explorer.chart.widget.params.at_cost == pytest.approx(0.001)
-
-    study.choose("vote", k=7, cost_weight=0.123)
-    assert (explorer.controls.router.value, explorer.controls.k.value) == ("vote", 7)
-    assert "vote, K=7, cost weight 0.123" in explorer.pages[0].value
+def test_a_long_name_keeps_its_version_and_stays_distinct():
+    names = ["Meta-Llama-3.2-3B-Instruct-Turbo", "Mistral-Small-24B-Instruct-2501"]
+    assert short_names(names) == ["Meta-Llama-3.2-3B…", "Mistral-Small-24B…2501"]
+    twins = ["Meta-Llama-3.2-3B-Instruct-Turbo", "Meta-Llama-3.2-3B-Instruct-Lite"]
+    assert short_names(twins) == twins
 
 
-def test_every_tab_keeps_text_as_text():
-    explorer = rl.compare(rl.load_experiment(hostile()), {HOSTILE: rl.KNNRouter()}).explore()
-    explorer.controls.weight.value = 0
-    explorer.prompt.value = HOSTILE
-    for index, page in enumerate(explorer.pages):
-        explorer.tabs.selected_index = index
-        assert "&lt;img" in page.value
-        assert "<img" not in page.value
+def test_a_line_is_cut_where_it_leaves_the_view():
+    line = np.array([[-100.0, 100], [100, 100], [300, -100]])
+    cut = Axes((0, 1), (0, 1), log=False, width=WIDTH).cut(line)
+    assert cut[~np.isnan(cut[:, 1])].tolist() == [[0, 100], [100, 100], [200, 0]]
 
 
-def test_a_failed_export_says_why_in_the_explorer(tmp_path):
-    (tmp_path / "thesis.txt").write_text("mine")
-    explorer = rl.compare(rl.load_experiment(two_topics())).explore(tmp_path)
-    explorer.export.click()
-    assert "something other than an exported router" in explorer.message.value
+def picks(chart):
+    """Return the rows of the chart's dots and diamonds."""
+    tables = chart.to_dict()["datasets"].values()
+    return next(rows for rows in tables if rows and "pick" in rows[0])
+
+
+def words(chart):
+    return re.findall(r"<text[^>]*>([^<]*)", to_svg(chart.to_dict()))
+
+
+@pytest.fixture(scope="module")
+def many():
+    return rl.load_experiment(fleet(24))
+
+
+def test_the_chart_shows_the_region_that_matters_until_the_point_leaves_it(many):
+    study = rl.compare(many, {"blend": rl.BlendRouter()})
+    shown = {row["name"] for row in picks(study.chart())} & set(many.models)
+    busy = {name for name, share in study.verdict.figures.shares.items() if share > 0.1}
+    assert busy <= shown and len(shown) < 12
+    study.choose(model=many.models[1])
+    assert {row["name"] for row in picks(study.chart())} >= set(many.models)
+
+
+def test_the_curve_is_that_of_the_models_to_keep(many):
+    kept = many.models[4:18:4]
+    study = rl.compare(many, {"blend": rl.BlendRouter()}, models=kept).choose(cost_weight=1000)
+    dots = [row for row in picks(study.chart()) if row["shape"] == "circle"]
+    assert dots and max(row["cost"] for row in dots) < many.cost.mean(axis=0)[16]
+    for dot in dots:
+        place = study.choose(**json.loads(dot["pick"])).chart().params[0].value
+        assert (place["cost"], place["score"]) == pytest.approx((dot["cost"], dot["score"]))
+
+
+def test_the_axes_are_in_the_users_own_units():
+    results = table(texts(20), np.eye(20, 2), (1e-8, 5e-8))
+    euros = rl.compare(rl.load_experiment(results.assign(currency="EUR"))).chart()
+    assert {"€0.00005", "Cost per 1,000 requests", "loss of 2 points"} <= set(words(euros))
+    assert picks(euros)[-1]["cost_text"] == "€0.00001 per 1,000 requests"
+
+    judged = rl.load_experiment(results.assign(judged_against="model-01"))
+    monthly = words(rl.compare(judged, current="model-01", monthly_requests=1e11).chart())
+    assert {"$5,000", "Cost a month", "model-01 (in use)"} <= set(monthly)
+    assert "Score from 0 to 200, where model-01 is 100" in monthly

@@ -1,78 +1,70 @@
 """The slider and buttons that move the working point, and follow it."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import ipywidgets
-import numpy as np
 
 from routerlab.evaluation.candidate import RouterSetting
+from routerlab.evaluation.selection import Point
+from routerlab.lab.explorer.slider import CostSlider
 from routerlab.lab.working_point import WorkingPoint
 
 
-class Controls:
-    """Holds the `widget` with the router, K and cost weight controls, beside an export button."""
+class Controls(ipywidgets.VBox):  # type: ignore[misc]
+    """The choice of router, K and cost, beside an export button."""
 
     def __init__(self, working: WorkingPoint, export: ipywidgets.Button) -> None:
-        self._working, self._following = working, False
-        # Cost rises to the right on the chart, so the weight must fall to the right here.
-        self._weights = working.comparison.weights[::-1]
-        self.router = ipywidgets.ToggleButtons(
-            options=list(working.comparison.candidates), description="Router"
-        )
-        self.k = ipywidgets.ToggleButtons(description="K")
-        self.weight = ipywidgets.IntSlider(
-            max=len(self._weights) - 1,
-            description="Cheaper",
-            readout=False,
-            layout={"flex": "0 1 520px", "margin": "2px 0"},
-        )
-        self._readout = ipywidgets.Label(layout={"min_width": "190px"})
-        self.reset = ipywidgets.Button(
-            description="Recommended", tooltip="Back to the default point"
-        )
-        self.follow()
-        for control in (self.router, self.k, self.weight):
-            control.observe(self._on_change, "value")
+        self._working = working
+        settings = working.comparison.held_out
+        self.router = ButtonRow(working.comparison.candidates, self._on_router)
+        self.k = ButtonRow(sorted({setting.k for setting in settings if setting.k}), self._on_k)
+        self.slider = CostSlider(working)
+        self.reset = ipywidgets.Button(description="Recommended", tooltip="Go back to the advice")
         self.reset.on_click(lambda _: working.move(working.advice.point))
-        wrapping = {"flex_flow": "row wrap", "grid_gap": "0 24px"}
-        self.widget = ipywidgets.VBox(
-            [
-                ipywidgets.HBox([self.router, self.k], layout=wrapping),
-                ipywidgets.HBox([self.weight, self._readout, self.reset, export]),
-            ]
-        )
+        rows = [[self.slider, self.reset, export], [self.router, self.k]]
+        super().__init__([ipywidgets.HBox(row).add_class("rl-row") for row in rows])
+        self.follow()
 
     def follow(self) -> None:
         """Set the controls to the working point."""
-        comparison, (setting, weight, _) = self._working.comparison, self._working.point
-        router_with_k = self._working.router_with_k
-        self._following = True
-        try:
-            self.router.value = setting.name
-            self.k.options = tuple(
-                s.k for s in comparison.held_out if s.name == router_with_k and s.k
-            )
-            self.k.value = setting.k
-            self.k.description = "K" if setting.k else f"K of {router_with_k}"
-            self.k.layout.display = None if self.k.options else "none"
-            self.weight.value = int(np.abs(self._weights - weight).argmin())
-            self.weight.disabled = not comparison.candidates[setting.name].learner.has_curve
-            self._readout.value = f"Better   ·   cost weight {weight:g}"
-            self.reset.disabled = not self._working.moved
-        finally:
-            self._following = False
+        working = self._working
+        point, with_k = working.point, working.router_with_k
+        name, k = (None, None) if point.only_model else point.setting
+        can_route = len(working.curve_models or working.comparison.experiment.models) > 1
+        ks = [setting.k for setting in working.comparison.held_out if setting.name == with_k]
+        self.router.show("Router", working.comparison.candidates if can_route else [], name)
+        self.k.show(f"K of {with_k}", ks if can_route else [], k)
+        self.slider.follow()
+        self.reset.button_style = "" if working.moved else "success"
 
-    def _on_change(self, change: Any) -> None:
-        if self._following:
-            return
-        point, value = (
-            self._working.point._replace(models=self._working.curve_models),
-            change["new"],
-        )
-        if change["owner"] is self.weight:
-            point = point._replace(cost_weight=float(self._weights[value]))
-        elif change["owner"] is self.k:
-            point = point._replace(setting=RouterSetting(self._working.router_with_k, value))
-        else:
-            point = point._replace(setting=self._working.find(value).setting)
-        self._working.move(point)
+    def _on_router(self, name: str) -> None:
+        self._move_to(self._working.find(name).setting)
+
+    def _on_k(self, k: int) -> None:
+        self._move_to(self._working.find(k=k).setting)
+
+    def _move_to(self, setting: RouterSetting) -> None:
+        """Move to another curve, at the same cost weight."""
+        working = self._working
+        working.move(Point(setting, working.point.cost_weight, working.curve_models))
+
+
+class ButtonRow(ipywidgets.HBox):  # type: ignore[misc]
+    """A choice among a few values. Unlike those of toggle buttons, its clicks arrive in order."""
+
+    def __init__(self, values: Iterable[Any], on_choice: Callable[[Any], None]) -> None:
+        self._label = ipywidgets.Label()
+        self.buttons = {value: ipywidgets.Button(description=str(value)) for value in values}
+        for value, button in self.buttons.items():
+            button.on_click(lambda _, value=value: on_choice(value))
+        super().__init__([self._label, *self.buttons.values()])
+        self.add_class("rl-choice")
+
+    def show(self, label: str, offered: Iterable[Any], chosen: Any) -> None:
+        """Show the buttons of the values that are offered, with the chosen one lit."""
+        shown = self.buttons.keys() & offered
+        self._label.value = label if shown else ""
+        for value, button in self.buttons.items():
+            button.layout.display = None if value in shown else "none"
+            button.button_style = "success" if value == chosen else ""

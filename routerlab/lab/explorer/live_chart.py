@@ -1,49 +1,56 @@
-"""The trade-off chart as a widget that follows the working point, and moves it on a click."""
+"""The trade-off chart as a widget that follows the working point, and moves it on a click.
 
-from typing import Any
+Altair's JupyterChart keeps a click as state, which the page overwrites while the kernel is busy.
+Here a click is a message, so none is lost and all arrive in order.
+"""
 
-import altair as alt
+import functools
+from importlib.resources import files
 
-from routerlab.evaluation.selection import Point
-from routerlab.lab.charts.tradeoff import PICK, marker_parameters, tradeoff_chart
+import anywidget
+import traitlets
+import vl_convert
+
+from routerlab.lab.charts.axes import NARROW_WIDTH, WIDTH
+from routerlab.lab.charts.tradeoff import draw_tradeoff, marker_place
+from routerlab.lab.charts.view import choose_axes, suits_log_axis
 from routerlab.lab.working_point import WorkingPoint
 
+AXIS_WIDTH = 60  # in pixels, beside the plot
 
-class LiveChart:
-    """Holds the chart's `widget`. Moving the point changes its parameters, and redraws no data."""
+
+class LiveChart(anywidget.AnyWidget):
+    """The chart. `log` and `everything` choose its axes."""
+
+    spec = traitlets.Dict().tag(sync=True)
+    marker = traitlets.Dict().tag(sync=True)
+    room = traitlets.Int(WIDTH + AXIS_WIDTH).tag(sync=True)  # the pixels that the page gives it
+    log = traitlets.Bool()
+    everything = traitlets.Bool()
 
     def __init__(self, working: WorkingPoint) -> None:
+        self._esm = _script()
+        super().__init__(log=suits_log_axis(working))
         self._working = working
-        self._marker = marker_parameters(working.comparison, working.point)
-        alt.JupyterChart.enable_offline()
-        self.widget = alt.JupyterChart(
-            tradeoff_chart(working),
-            embed_options={"renderer": "svg", "actions": False},
-        )
-        self._listen()
+        self._drawn_for: object = None
+        self.follow()
+        self.observe(lambda _: self.follow(), ["log", "everything", "room"])
+        self.on_msg(lambda _widget, pick, _buffers: working.move(working.find(**pick)))
 
     def follow(self) -> None:
-        """Move the marker to the working point."""
-        self._marker = marker_parameters(self._working.comparison, self._working.point)
-        self._send_marker()
+        """Move the marker to the working point, and draw the rest again only if it has changed."""
+        working = self._working
+        width = max(self.room - AXIS_WIDTH, NARROW_WIDTH)
+        axes = choose_axes(working, log=self.log, everything=self.everything, width=width)
+        subject = (axes, working.point.setting, working.point.only_model, working.advice)
+        with self.hold_sync():  # one message, and so one repaint
+            if subject != self._drawn_for:
+                self.spec = draw_tradeoff(working, axes).to_dict(validate=False)
+                self._drawn_for = subject
+            self.marker = marker_place(working, axes)
 
-    def set_log(self, log: bool) -> None:
-        """Redraw the chart with a logarithmic or a linear cost axis."""
-        self.widget.chart = tradeoff_chart(self._working, log=log)
-        self._listen()
 
-    def _listen(self) -> None:
-        # Each chart has parameters and selections of its own. A page that is reloaded reports the
-        # parameters that the chart was made with, and must be sent the present ones.
-        self.widget.params.observe(self._send_marker)
-        self.widget.selections.observe(self._on_pick, PICK)
-
-    def _send_marker(self, _change: object = None) -> None:
-        with self.widget.hold_sync():  # one message, and so one repaint
-            for name, value in self._marker.items():
-                setattr(self.widget.params, name, value)
-
-    def _on_pick(self, change: Any) -> None:
-        settings = list(self._working.comparison.held_out)
-        for picked in change["new"].value:
-            self._working.move(Point(settings[picked["setting"]], float(picked["weight"])))
+@functools.cache
+def _script() -> str:
+    """Return the widget's script with Vega inside it, so that it needs no network."""
+    return vl_convert.javascript_bundle((files(__package__) / "live_chart.js").read_text("utf-8"))
