@@ -16,6 +16,7 @@ from routerlab.units import money
 LOG_FROM = 20  # the ratio of the highest cost to the lowest at which a log axis is the default
 FEW_MODELS = 4  # so many are always all in view
 REACH = 0.06  # the close view goes this far below the lowest score that the user accepts
+FAR_BEHIND = 0.15  # an alternative that loses more than this does not widen the close view
 NOTABLE_SHARE = 0.1  # a model that takes this share of the requests is in the close view
 
 
@@ -41,7 +42,8 @@ def drawn_settings(working: WorkingPoint) -> list[RouterSetting]:
 def models_that_matter(working: WorkingPoint) -> NDArray[np.bool_]:
     """Tell, for each model, whether it is in use, the best, or has a part in the advice."""
     advice, comparison = working.advice, working.comparison
-    named = {advice.current, advice.model, *(each.point.only_model for each in advice.alternatives)}
+    near = [each for each in advice.alternatives if each.figures.current.score.value > -FAR_BEHIND]
+    named = {advice.current, advice.model, *(each.point.only_model for each in near)}
     shares = advice.figures.shares
     matters = np.array([name in named or shares[name] >= NOTABLE_SHARE for name in shares])
     matters[comparison.evaluator.best_model] = True
