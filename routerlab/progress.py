@@ -21,7 +21,8 @@ class ProgressBar(tqdm):  # type: ignore[type-arg]
         elif not (sys.stderr and sys.stderr.isatty()):
             seconds = SECONDS_BETWEEN_LOG_LINES
             options |= {"file": _LogLines(), "mininterval": seconds, "maxinterval": 2 * seconds}
-        super().__init__(*arguments, **options | {"delay": 1})
+        options["delay"] = 1
+        super().__init__(*arguments, **options)
 
 
 def progress(items: Iterable[Item], label: str, total: int) -> Iterable[Item]:

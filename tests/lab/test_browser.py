@@ -36,6 +36,10 @@ def learning(working, draw=pages.learning):
     return draw(working)
 pages.learning = learning
 """
+IS_CHART_UNSHRUNK = """() => {
+    const chart = document.querySelector(".rl-explorer svg.marks");
+    return chart.clientWidth > 0.97 * chart.getAttribute("width");
+}"""
 SHOW_A_BAR = """
 import time
 from routerlab.progress import progress
@@ -161,7 +165,9 @@ def test_a_newcomer_explores_the_example_and_exports(tmp_path, theme):
             screen.tab(tab)
             if tab == "Try a prompt":
                 screen.explorer.locator("textarea").fill("What is the capital of Tunisia?")
-            expect(screen.explorer.locator(".widget-tab-child:visible")).to_contain_text(words)
+            expect(screen.explorer.locator(".widget-tab-contents > :visible")).to_contain_text(
+                words
+            )
             screen.photograph(f"{tab}-{theme}")
         assert outside == []
 
@@ -227,19 +233,13 @@ def test_24_models_can_be_read_clicked_and_narrowed_down(tmp_path):
         screen.enter("Requests a month", "2,000,000")
         expect(screen.verdict).to_contain_text("a month")
         expect(screen.explorer.locator(".rl-error")).to_have_count(0)
-        screen.explorer.get_by_label("Model in use").select_option(models[21])
+        screen.explorer.get_by_label("Model in use").select_option("Qwen2.1-Coder-242B…Int4")
         screen.expect_in_chart("Qwen2.1-Coder-242B…Int4 (in use)")
         screen.explorer.get_by_role("button", name="Keep 24 of 24 models").click()
         expect(screen.verdict.locator("strong")).to_contain_text(models[23])
         screen.explorer.get_by_role("checkbox", name=models[23]).uncheck()
         expect(screen.verdict.locator("strong")).not_to_contain_text(models[23])
         screen.photograph("24-models-situation")
-
-
-IS_CHART_UNSHRUNK = """() => {
-    const chart = document.querySelector(".rl-explorer svg.marks");
-    return chart.clientWidth > 0.97 * chart.getAttribute("width");
-}"""
 
 
 def test_the_point_on_screen_survives_a_second_run_a_reload_and_a_restart(tmp_path):

@@ -87,7 +87,7 @@ def test_the_curve_is_that_of_the_models_to_keep(many):
 
 def test_the_axes_are_in_the_users_own_units():
     results = table(texts(20), np.eye(20, 2), (1e-8, 5e-8))
-    euros = rl.compare(rl.load_experiment(results.assign(currency="EUR"))).chart()
+    euros = rl.compare(rl.load_experiment(results.assign(cost_currency="EUR"))).chart()
     assert {"€0.00005", "Cost per 1,000 requests", "loss of 2 points"} <= set(words(euros))
     assert picks(euros)[-1]["cost_text"] == "€0.00001 per 1,000 requests"
 

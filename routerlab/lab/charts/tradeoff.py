@@ -227,7 +227,8 @@ class _Drawing:
         is_current = np.arange(len(names)) == working.current
         is_beaten = (fixed.cost < fixed.cost[:, None]) & (fixed.score >= fixed.score[:, None])
         is_kept = np.isin(names, working.situation.models or names)
-        matters = models_that_matter(working) | [name == working.point.only_model for name in names]
+        is_chosen = np.array([name == working.point.only_model for name in names])
+        matters = (models_that_matter(working) & is_kept) | is_current | is_chosen
         recedes = (is_beaten[:, is_kept].any(axis=1) | ~is_kept) & ~matters
         labels = [
             name + " (free)" * (self._axes.log and not cost)

@@ -7,6 +7,7 @@ import ipywidgets
 
 from routerlab.errors import RouterlabError
 from routerlab.evaluation.advice.situation import Situation
+from routerlab.lab.charts.labels import short_names
 from routerlab.lab.working_point import WorkingPoint
 
 # Commas may only set off thousands, as "1,5" would otherwise be read as 15.
@@ -21,7 +22,7 @@ class SituationForm(ipywidgets.VBox):  # type: ignore[misc]
         self._shown: Situation | None = None
         self._is_following = False
         models = working.comparison.experiment.models
-        options = [("not named", ""), *((name, name) for name in models)]
+        options = [("not named", ""), *zip(short_names(models), models, strict=True)]
         self.current = ipywidgets.Dropdown(options=options, description="Model in use")
         self.volume = _text_field("Requests a month", "unknown", "215px")
         self.tolerance = _text_field("Points you can lose", "", "165px")
