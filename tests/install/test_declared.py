@@ -10,7 +10,6 @@ from packaging.utils import canonicalize_name
 from tests.install.environments import ENDPOINT, FULL, by_name, declared, project, run
 
 NEEDED_WITHOUT_AN_IMPORT = {
-    "anywidget",  # by Altair's JupyterChart
     "httptools",  # uvicorn's parser
     "jupyterlab",
     "onnx",  # these two are for torch's converter
