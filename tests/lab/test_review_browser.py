@@ -15,7 +15,7 @@ ADVICE = "Open Settings, choose Billing, and pick the invoice. A refund takes fi
 
 def support_chat(n):
     earlier = [
-        {"role": role, "content": f"Earlier message {turn}"}
+        {"role": role, "content": f"Earlier message {turn} in chat {n}"}
         for turn, role in enumerate(["user", "assistant"] * 3)
     ]
     return [
