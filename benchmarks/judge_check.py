@@ -8,6 +8,7 @@ true difference from the logged model, which an interval should hold.
 """
 
 import argparse
+import copy
 import json
 import random
 from dataclasses import replace
@@ -33,12 +34,18 @@ from routerlab.wire.translation.request import ClientRequest
 ACCURACY = 0.85
 INPUTS, POOL = 1000, 4000
 RATING_COUNTS = (20, 100, 300)
+ORDERS = 10  # in which each study is rated, as a study is slow to make
+
+
+def material_in(request: dict) -> dict:
+    """Return the conversation, `reply_A` and `reply_B` that a judge is asked about."""
+    return json.JSONDecoder().raw_decode(request["messages"][-1]["content"])[0]
 
 
 def biased_judge(request: dict, lead_of_first: float) -> str:
     """Answer a judge's request. When it errs, it goes for the first reply or for the longer."""
-    question = request["messages"][-1]["content"]
-    material, rng = json.JSONDecoder().raw_decode(question)[0], random.Random(question)
+    material = material_in(request)
+    rng = random.Random(json.dumps(material, ensure_ascii=False, indent=1))
     right = "A" if lead_of_first > 0 else "B" if lead_of_first < 0 else "tie"
     if rng.random() < ACCURACY:
         return f"Better: {right}"
@@ -112,8 +119,7 @@ def advised_point_trial(rows: pd.DataFrame, rng: np.random.Generator) -> list[di
     """Make a study of drawn inputs. The truth is what its point does on all the file's inputs."""
     texts, leads = rows.groupby("id")["input"].first(), true_leads(rows)
     is_drawn = texts.index.isin(rng.choice(texts.index, INPUTS, replace=False))
-    drawn, salt = rows[rows["id"].isin(texts.index[is_drawn])], f"/{rng.integers(2**63)}"
-    experiment = build_experiment(drawn.assign(id=drawn["id"] + salt))  # for a new order of rating
+    experiment = build_experiment(rows[rows["id"].isin(texts.index[is_drawn])])
     working = rl.compare(
         experiment,
         {"blend": rl.BlendRouter()},
@@ -123,12 +129,21 @@ def advised_point_trial(rows: pd.DataFrame, rng: np.random.Generator) -> list[di
     comparison, point = working.comparison, point_to_review(working.unrated_advice)
     choices = comparison.choices(point)[0]
     # The router has seen the drawn inputs, so its held-out choices stand for those.
-    ids = [*(each.removesuffix(salt) for each in experiment.ids), *texts.index[~is_drawn]]
+    ids = [*experiment.ids, *texts.index[~is_drawn]]
     models = [experiment.models[choice] for choice in choices]
     models += comparison.router(point).predict(texts[~is_drawn])
     truth = leads.stack()[list(zip(ids, models, strict=True))].mean()
     kind = "one model" if point.only_model else "a router"
-    return [each | {"kind": kind} for each in estimates(comparison.evaluator, choices, truth)]
+    reordered = [Evaluator(with_new_ids(comparison.experiment, rng)) for _ in range(ORDERS)]
+    return [each | {"kind": kind} for one in reordered for each in estimates(one, choices, truth)]
+
+
+def with_new_ids(experiment: rl.Experiment, rng: np.random.Generator) -> rl.Experiment:
+    """Return the same experiment under other ids, from which another order of rating follows."""
+    suffix, rows = f"/{rng.integers(2**63)}", experiment.rows
+    return replace(
+        experiment, ids=experiment.ids + suffix, rows=rows.assign(id=rows["id"] + suffix)
+    )
 
 
 def summary(found: pd.DataFrame, by: list[str]) -> str:
@@ -143,8 +158,8 @@ def summary(found: pd.DataFrame, by: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("replies", nargs="+", type=Path)
-    parser.add_argument("--trials", type=int, default=400, help="of single models, for each file")
-    parser.add_argument("--studies", type=int, default=60, help="for each file")
+    parser.add_argument("--trials", type=int, default=300, help="of single models, for each file")
+    parser.add_argument("--studies", type=int, default=12, help="for each file")
     arguments = parser.parse_args()
     rng, files = np.random.default_rng(0), {}
     for file in arguments.replies:
@@ -153,11 +168,12 @@ def main() -> None:
         files[file.stem] = judged_rows(results[results["id"].isin(pool)])
     trials = {single_model_trial: arguments.trials, advised_point_trial: arguments.studies}
     for trial, count in trials.items():
+        own_rng = copy.deepcopy(rng)  # so that each kind of trial can be repeated alone
         found = pd.DataFrame(
             each | {"file": name}
             for name, rows in files.items()
             for _ in range(count)
-            for each in trial(rows, rng)
+            for each in trial(rows, own_rng)
         )
         if count:
             print(f"\n{trial.__name__}", summary(found, ["method", "ratings"]), sep="\n")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import routerlab as rl
-from benchmarks.judge_check import biased_judge
+from benchmarks.judge_check import biased_judge, material_in
 from routerlab.experiment.ratings import add_rating, read_ratings
 from tests.judged import CHEAP, LOGGED, judged_experiment, number_in
 from tests.samples import ByKeyword, two_topics
@@ -46,7 +46,7 @@ def study_of(experiment, **situation):
 
 
 def prefers_logged(request):
-    first = json.JSONDecoder().raw_decode(request["messages"][-1]["content"])[0]["reply_A"]
+    first = material_in(request)["reply_A"]
     return "Better: A" if first.startswith("Logged") else "Better: B"
 
 
@@ -109,7 +109,7 @@ def test_ratings_correct_the_benchmarks_judge_from_a_log_on(tmp_path):
     """The new reply is longer, and is worse on every third question and otherwise as good."""
 
     def judge(request):
-        material = json.JSONDecoder().raw_decode(request["messages"][-1]["content"])[0]
+        material = material_in(request)
         lead_of_new = -(number_in(material) % 3 == 0)
         is_first = material["reply_A"].startswith("New")
         return biased_judge(request, lead_of_new if is_first else -lead_of_new)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 import routerlab as rl
 from routerlab.experiment.ratings import read_ratings
 from tests.browser import SCREENSHOTS, chromium, jupyter_lab, run_all_cells, wait_for
-from tests.judged import CHEAP, judged_experiment
+from tests.judged import CHEAP, LOGGED, judged_experiment
 from tests.samples import HOSTILE
 
 ADVICE = "Open Settings, choose Billing, and pick the invoice. A refund takes five working days."
@@ -57,7 +57,7 @@ def test_a_user_rates_pairs_by_keyboard(tmp_path, theme):
             return "ArrowLeft" if is_left else "ArrowRight"
 
         wait_until_rated(0)
-        expect(explorer).to_contain_text("The judge is unchecked")
+        expect(explorer.locator(".rl-panel")).to_contain_text(f"{CHEAP} alone")
         expect(saved_line).to_be_hidden()
         expect(review.get_by_text("Earlier message 3")).to_be_hidden()
         assert review.inner_text().count(HOSTILE) == 2
@@ -92,8 +92,8 @@ def test_a_user_rates_pairs_by_keyboard(tmp_path, theme):
 
         expect(review.locator(".verdict")).to_be_empty()
         review.get_by_role("button", name="Show the verdict").click()
-        for view in (review, explorer):
-            expect(view).to_contain_text(f"{CHEAP} is worse on 96%")
+        expect(review).to_contain_text(f"{CHEAP} is worse on 96%")
+        expect(explorer.locator(".rl-panel")).to_contain_text(f"{LOGGED} alone")
         review.get_by_text("6 more messages").click()
         expect(review.get_by_text("Earlier message 3")).to_be_visible()
         review.screenshot(path=SCREENSHOTS / f"review-verdict-{theme.lower()}.png")

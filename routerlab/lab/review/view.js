@@ -20,14 +20,14 @@ const LAYOUT = `
     <button data-action="verdict" class="minor">Show the verdict</button>
   </nav>
   <p class="error" role="alert"></p>
-  <div class="verdict"></div>
   <div class="pair" hidden>
     <div class="conversation"></div>
     <div class="replies">
       <section class="left" aria-label="Left reply"></section>
       <section class="right" aria-label="Right reply"></section>
     </div>
-  </div>`;
+  </div>
+  <div class="verdict"></div>`;
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -48,9 +48,9 @@ function message({ role, content }, mayFold) {
 
 // The user's last message and the very last one are open. Each run of others takes one line.
 function conversation(messages) {
-  const lastAsked = messages.findLastIndex(({ role }) => role === "user");
-  const begins = Math.max(0, messages.findIndex(({ role }) => role === "user"));
-  const asked = Math.max(lastAsked, 0);
+  const isUsers = ({ role }) => role === "user";
+  const begins = Math.max(0, messages.findIndex(isUsers));
+  const asked = Math.max(0, messages.findLastIndex(isUsers));
   const brief = (run) => run.map((each) => message(each, true));
   const together = (run) =>
     run.length > 2 ? [folded("…", `${run.length} more messages`, ...brief(run))] : brief(run);
@@ -83,10 +83,9 @@ function render({ model, el }) {
   function show({ pair, rated, goal, total }) {
     Object.assign(part("progress"), { max: goal, value: rated });
     part(".count").textContent = pair
-      ? `${rated} of ${total} rated. The verdict comes at ${goal}.`
+      ? `${rated} of ${total} rated. The verdict is updated at ${goal}.`
       : `All ${total} rated.`;
     part(".error").textContent = "";
-    part(".verdict").replaceChildren();
     part(".pair").hidden = !pair;
     for (const action of ["left", "tie", "right"]) part(`[data-action=${action}]`).disabled = !pair;
     part(".conversation").replaceChildren(...conversation(pair?.conversation ?? []));
@@ -110,10 +109,9 @@ function render({ model, el }) {
   }
 
   function act(action) {
-    if (action !== "verdict") {
-      if (!root.classList.contains("ready")) return;
-      setReady(false);
-    }
+    if (action === "verdict") part(".verdict").scrollIntoView({ block: "center" });
+    else if (root.classList.contains("ready")) setReady(false);
+    else return;
     model.send({ action, turn });
   }
 

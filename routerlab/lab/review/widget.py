@@ -3,6 +3,7 @@
 The two talk by messages alone, so no user's text is ever part of the state that a notebook saves.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -86,7 +87,8 @@ class Review(anywidget.AnyWidget):
         return is_due
 
     def _show_verdict(self) -> None:
-        self.send({"verdict": str(pages.STYLE + pages.verdict(self._working.recommended_verdict))})
+        verdict = replace(self._working.recommended_verdict, details=(), notes=())
+        self.send({"verdict": str(pages.STYLE + pages.verdict(verdict))})
         self._working.notify()
 
     def __repr__(self) -> str:
