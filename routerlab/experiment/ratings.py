@@ -26,17 +26,17 @@ def read_ratings(path: Path | None, earlier: Mapping[str, float] = {}) -> dict[s
     ratings = dict(earlier)
     for number, line in enumerate(_read_lines(path), start=1):
         entry = parse_object(line)
-        if "pair" not in entry:
-            continue  # the header, or a line that a crash cut short
-        pair, word = str(entry["pair"]), entry.get("rating", "")
-        ratings.pop(pair, None)
-        if str(word) in SCORES:
-            ratings[pair] = SCORES[word]
-        elif word is not None:
+        if entry == HEADER or b"}" not in line:  # the latter was cut short by a crash
+            continue
+        pair, word = entry.get("pair"), entry.get("rating", "")
+        if not isinstance(pair, str) or word not in (None, *SCORES):
             raise RouterlabError(
-                f"Line {number} of {path} has the rating {word!r}. Give one of {list(SCORES)}, or "
-                "delete the line."
+                f"Line {number} of {path} is not JSON with a 'pair' and a 'rating' of "
+                f"{', '.join(SCORES)} or null. Correct the line, or delete it."
             )
+        ratings.pop(pair, None)
+        if word is not None:
+            ratings[pair] = SCORES[word]
     return ratings
 
 

@@ -9,7 +9,7 @@ import routerlab as rl
 from benchmarks.judge_check import biased_judge, material_in
 from routerlab.experiment.ratings import add_rating, read_ratings
 from tests.judged import CHEAP, LOGGED, judged_experiment, number_in
-from tests.samples import ByKeyword, two_topics
+from tests.samples import ByKeyword, texts, two_topics
 
 
 class Rater:
@@ -128,6 +128,22 @@ def test_ratings_correct_the_benchmarks_judge_from_a_log_on(tmp_path):
     assert study.verdict.figures.current.score.value == pytest.approx(-1 / 3)
 
 
+def test_only_the_replies_that_an_advised_router_takes_are_rated(tmp_path):
+    def judge(request):
+        return prefers_logged(request) if number_in(request) % 2 else "Better: tie"
+
+    prompts = texts(80)
+    experiment = judged_experiment(
+        tmp_path, judge, 80, lambda n: [{"role": "user", "content": f"Question {n}: {prompts[n]}"}]
+    )
+    study = study_of(experiment)
+    rater = Rater(study)
+    rater.rate(40, lambda n: "New" if n % 8 == 0 else "neither")
+    assert {number_in(news["pair"]) for news in rater.received[:40]} == set(range(0, 80, 2))
+    assert study.verdict.action == "route"
+    assert study.verdict.figures.judged == pytest.approx((0, 1 / 8))
+
+
 def test_the_verdict_comes_at_milestones_and_on_request(study):
     rater, calls = Rater(study), []
     study._working.listeners.append(lambda: calls.append(rater.screen["rated"]))
@@ -176,8 +192,13 @@ def test_a_line_cut_short_costs_only_its_own_rating(tmp_path):
     file.write_text(file.read_text() + '{"pair": "b", "rat')
     add_rating(file, "c", 1.0)
     assert read_ratings(file) == {"a": 0.0, "c": 1.0}
-    file.write_text(file.read_text().replace("better", "good"))
-    with pytest.raises(rl.RouterlabError, match=r"Line 4 .* 'good'"):
+
+
+@pytest.mark.parametrize("edit", ['"good"', '"better",', '["better"]'])
+def test_a_wrongly_edited_line_is_named(tmp_path, edit):
+    add_rating(file := tmp_path / "ratings.jsonl", "a", 1.0)
+    file.write_text(file.read_text().replace('"better"', edit))
+    with pytest.raises(rl.RouterlabError, match="Line 2 of"):
         read_ratings(file)
 
 

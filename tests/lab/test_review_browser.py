@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import routerlab as rl
 from routerlab.experiment.ratings import read_ratings
-from tests.browser import SCREENSHOTS, chromium, jupyter_lab, run_all_cells, wait_for
+from tests.browser import SCREENSHOTS, chromium, jupyter_lab, run_all_cells
 from tests.judged import CHEAP, LOGGED, judged_experiment
 from tests.samples import HOSTILE
 
@@ -99,7 +99,7 @@ def test_a_user_rates_pairs_by_keyboard(tmp_path, theme):
         review.screenshot(path=SCREENSHOTS / f"review-verdict-{theme.lower()}.png")
 
         keyboard.press("Control+s")
-        wait_for(lambda: "rl-saved-review" in file.read_text())
+        expect(page.get_by_text("Saving completed")).to_be_visible()
         assert "refund" not in str(nbformat.read(file, 4).cells[0])
         page.reload()
         wait_until_rated(23)
