@@ -90,7 +90,7 @@ class StoredForecasts:
 
     def _restore_part(self, stored: Json) -> FoldForecast:
         arrays = {name: self._get(each) for name, each in stored["arrays"].items()}
-        dropped = tuple(stored.get("dropped", ()))
+        dropped = tuple(stored["dropped"])
         policy = Policy(self._models, arrays["mean_score"], arrays["mean_cost"], dropped)
         estimates = Estimates(arrays["score"], arrays["cost"])
         match stored["rule"]:

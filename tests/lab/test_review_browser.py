@@ -92,7 +92,8 @@ def test_a_user_rates_pairs_by_keyboard(tmp_path, theme):
 
         expect(review.locator(".verdict")).to_be_empty()
         review.get_by_role("button", name="Show the verdict").click()
-        expect(review).to_contain_text(f"{CHEAP} is worse on 96%")
+        for view in (review, explorer):
+            expect(view).to_contain_text(f"{CHEAP} is worse on 96%")
         expect(explorer.locator(".rl-panel")).to_contain_text(f"{LOGGED} alone")
         review.get_by_text("6 more messages").click()
         expect(review.get_by_text("Earlier message 3")).to_be_visible()
