@@ -136,7 +136,7 @@ def test_only_the_replies_that_an_advised_router_takes_are_rated(tmp_path):
     experiment = judged_experiment(
         tmp_path, judge, 80, lambda n: [{"role": "user", "content": f"Question {n}: {prompts[n]}"}]
     )
-    study = study_of(experiment)
+    study = study_of(experiment, monthly_requests=1e6)
     rater = Rater(study)
     rater.rate(40, lambda n: "New" if n % 8 == 0 else "neither")
     assert {number_in(news["pair"]) for news in rater.received[:40]} == set(range(0, 80, 2))
