@@ -159,7 +159,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("replies", nargs="+", type=Path)
     parser.add_argument("--trials", type=int, default=300, help="of single models, for each file")
-    parser.add_argument("--studies", type=int, default=12, help="for each file")
+    parser.add_argument("--studies", type=int, default=30, help="for each file")
     arguments = parser.parse_args()
     rng, files = np.random.default_rng(0), {}
     for file in arguments.replies:
