@@ -13,7 +13,7 @@ from routerlab.collecting.adaptive import Race
 from tests.collecting.logs import fair_judge, judge_at, logged, traffic_of
 from tests.collecting.scripted import adder, scripted
 from tests.collecting.test_collect import in_a_folder_of_its_own  # noqa: F401
-from tests.samples import EASY, HARD, two_topics
+from tests.samples import texts, two_topics
 
 PRICES = {"cheap": (1, 1), "small-dear": (5, 5), "specialist": (5, 5)}
 
@@ -105,7 +105,7 @@ def test_no_router_chooses_a_model_that_was_dropped(tmp_path):
     reopened = rl.load_study(study.save(tmp_path / "study"))
     exported = rl.load_router(study.export(tmp_path / "router"))
     for router in (reopened.router(cost_weight=0.1), exported.at(cost_weight=0.1)):
-        assert router.predict([EASY, HARD]) == ["small", "large"]
+        assert router.predict(texts(2)) == ["small", "large"]
     assert reopened.curve.equals(study.curve)
 
 

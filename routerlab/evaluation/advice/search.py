@@ -17,7 +17,7 @@ MIN_SWITCH_SAVING = 0.02  # of today's bill
 # share of today's bill, and an amount a month. From the larger amount on, a share of that model's
 # bill will do.
 MIN_ROUTER_SAVING, MIN_MONTHLY_SAVING, LARGE_MONTHLY_SAVING = 0.05, 100, 1000
-WRONG_SWITCH_CHANCE = 0.04  # shared among all the models that are in contention
+WRONG_SWITCH_CHANCE = {SHOWN: 0.04, LIKELY: 0.2}
 SHORTLIST = 6  # under `max_models`, pairs are tried among this many models
 
 Models = tuple[str, ...]
@@ -50,10 +50,9 @@ class Search:
 
     def best_single(self, certainty: float) -> Option | None:
         """Return the best model that keeps the limits. The one in use stays, for a small saving."""
-        if certainty == SHOWN:
-            # Among many near-equal models, one would pass by luck.
-            chance = WRONG_SWITCH_CHANCE / max(len(self.contenders), 1)
-            certainty = max(SHOWN, ndtri(chance) / ndtri(0.025))
+        # Among many near-equal models one would pass by luck, so they share the chance of an error.
+        chance = WRONG_SWITCH_CHANCE[certainty] / max(len(self.contenders), 1)
+        certainty = max(certainty, ndtri(chance) / ndtri(0.025))
         options = self.singles
         if self.today.point.only_model in self._allowed and self.limits.are_kept(
             self.today, certainty
