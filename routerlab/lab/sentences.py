@@ -100,6 +100,8 @@ class Sentences:
                     f"Too many results are missing to tell whether {subject} stays within "
                     f"{self._tolerance}{where}. Fill them in."
                 )
+            case Doubt.UNEVEN_COSTS:
+                return "The costs are so uneven that the bill could also rise. Add inputs."
             case Doubt.FAILS_VALIDATION:
                 return (
                     f"Made afresh without each fifth of the inputs, the choice lost more than "

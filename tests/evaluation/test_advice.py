@@ -161,6 +161,13 @@ def test_an_input_that_dominates_the_cost_is_named():
     assert "One input" not in str(study_of(results([0.9, 0.9], [1, 10])).verdict)
 
 
+def test_a_saving_that_rests_on_one_input_is_not_advised():
+    rows = results([0.9, 0.9], [11, 10])
+    rows.loc[(rows["id"] == "q7") & (rows["model"] == "b"), "cost"] *= 200
+    verdict = study_of(rows, current="b").verdict
+    assert verdict.action == "unsure" and "the bill could also rise" in verdict.reasons
+
+
 def test_the_inputs_that_are_asked_for_would_settle_it():
     def verdict(count):
         differs = np.arange(count) // 2 % 10  # equal models, which disagree on a fifth

@@ -37,6 +37,7 @@ class Doubt(Enum):
 
     FEW_INPUTS = auto()
     MISSING_RESULTS = auto()  # they could reverse it
+    UNEVEN_COSTS = auto()  # the bill could also rise
     FAILS_VALIDATION = auto()  # chosen without a fold, it broke the tolerance on that fold
     NO_OPTION = auto()  # nothing is likely to keep the limits, not even the model in use
     ERRATIC_JUDGE = auto()  # it mostly changed sides when the replies were swapped
@@ -116,6 +117,9 @@ def advise(comparison: Comparison, search: Search) -> Advice:
     is_a_change = option.point != search.today.point
     if is_a_change and not doubt and nested_loss > situation.tolerance + TIE:
         doubt = Doubt.FAILS_VALIDATION
+    figures = figures_of(option)
+    if not doubt and figures.current.cost.value < 0 < figures.current.cost.high:
+        doubt = Doubt.UNEVEN_COSTS
 
     worth_trying = alternatives.get(Role.UNSETTLED) or alternatives.get(Role.SINGLE) or search.today
     if option.point.only_model and (is_a_change or not doubt):
@@ -126,7 +130,7 @@ def advise(comparison: Comparison, search: Search) -> Advice:
         situation=situation,
         current=comparison.experiment.models[limits.current],
         point=_with_models_used(comparison, option),
-        figures=figures_of(option),
+        figures=figures,
         latency_today=measure_latency(comparison.experiment, search.today.choices[0]),
         doubt=doubt,
         more_inputs=_more_inputs(limits, in_doubt, gain) if doubt is Doubt.FEW_INPUTS else 0,
