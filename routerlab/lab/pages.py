@@ -30,7 +30,16 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {
     name: getattr(wording, name)
-    for name in ("money", "points", "signed", "gain", "share", "count_points", "excerpt")
+    for name in (
+        "money",
+        "points",
+        "signed",
+        "gain",
+        "share",
+        "adding_up",
+        "count_points",
+        "excerpt",
+    )
 }
 
 

@@ -10,6 +10,7 @@ from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.judge_check import MIN_RATINGS
 from routerlab.experiment import Experiment
 from routerlab.lab.wording import (
+    adding_up,
     count_points,
     excerpt,
     gain,
@@ -233,7 +234,8 @@ class Sentences:
 
     def _split(self, figures: Figures) -> str:
         """Say which share of the requests goes to which model, the largest first."""
-        used = sorted(((part, name) for name, part in figures.shares.items() if part), reverse=True)
+        shares = adding_up(figures.shares)
+        used = sorted(((part, name) for name, part in shares.items() if part), reverse=True)
         named = used if len(used) <= MODELS_NAMED else used[: MODELS_NAMED - 1]
         phrases = [f"{share(part)} to {name}" for part, name in named]
         if others := used[len(named) :]:

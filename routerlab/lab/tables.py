@@ -11,7 +11,16 @@ from routerlab.evaluation.breakdown import breakdown
 from routerlab.evaluation.columns import Latency
 from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.insights import NearInput, figures_by_model, interval_columns
-from routerlab.lab.wording import excerpt, money, points, relative_cost, seconds, share, signed
+from routerlab.lab.wording import (
+    adding_up,
+    excerpt,
+    money,
+    points,
+    relative_cost,
+    seconds,
+    share,
+    signed,
+)
 from routerlab.lab.working_point import WorkingPoint
 from routerlab.routers.forecast import Decision
 
@@ -75,11 +84,11 @@ class Tables:
     def models(self) -> list[Row]:
         """Return the router, if there is one, and then each model as if it took every request."""
         point, at_point = self._working.point, self._working.figures
-        rows = []
+        rows, shares = [], adding_up(at_point.shares)
         if not point.only_model:
             rows.append(self._figures_row(self._point_name(), at_point) | {"Share": Cell("")})
         for name, figures in self._by_model.items():
-            note, part = self.current_role * (name == self.current), at_point.shares[name]
+            note, part = self.current_role * (name == self.current), shares[name]
             row = self._figures_row(Cell(name, note, "name", is_marked=part > 0), figures)
             rows.append(row | {"Share": Cell(share(part) if part else "")})
         return rows

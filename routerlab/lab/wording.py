@@ -1,6 +1,6 @@
 """Figures as people read them. Scores are in points, from 0 to 100."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.units import money as money
@@ -73,6 +73,21 @@ def share(part: float) -> str:
     if 0 < part < 0.005 or 0.995 <= part < 1:
         return "<1%" if part < 0.5 else ">99%"
     return f"{part:.0%}"
+
+
+def adding_up(shares: Mapping[str, float]) -> dict[str, float]:
+    """Return shares in whole percent that add up to 100. One that rounds to none stays as it is.
+
+    >>> adding_up({"a": 0.496, "b": 0.487, "c": 0.017})
+    {'a': 0.49, 'b': 0.49, 'c': 0.02}
+    """
+    whole = {name: int(100 * part + 1e-9) for name, part in shares.items()}
+    by_remainder = sorted(shares, key=lambda name: whole[name] - 100 * shares[name])
+    for name in by_remainder[: 100 - sum(whole.values())]:
+        whole[name] += 1
+    return {
+        name: whole[name] / 100 if 0 < whole[name] < 100 else part for name, part in shares.items()
+    }
 
 
 def seconds(latency: float) -> str:

@@ -43,9 +43,9 @@ def find_alternatives(search: Search, advised: Option, *, may_route: bool) -> di
 
 
 def _bargain(single: Option, advised: Option) -> float:
-    """Return how many times over a model cuts the cost, in logarithms, for each point it loses."""
+    """Return a merit that grows slowly with the cut in cost, and falls fast with the loss."""
     ratio = advised.cost / max(single.cost, advised.cost / 1000)
-    return math.log(ratio) / max(-single.score.value, MIN_LOSS)
+    return math.log(ratio) / max(-single.score.value, MIN_LOSS) ** 2
 
 
 def _clearly_better(search: Search, advised: Option, may_route: bool) -> Option | None:
