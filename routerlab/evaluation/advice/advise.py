@@ -21,9 +21,9 @@ from routerlab.evaluation.advice.situation import DEFAULT_TOLERANCE, Situation
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.columns import Latency, measure_latency
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.conclusion import RoutingGain, measure_gain
 from routerlab.evaluation.evaluator import Evaluator
 from routerlab.evaluation.figures import Figures, measure_figures
+from routerlab.evaluation.routing_gain import RoutingGain, measure_gain
 from routerlab.evaluation.selection import Point
 from routerlab.routers.policy import TIE
 
