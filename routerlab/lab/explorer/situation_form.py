@@ -25,7 +25,7 @@ class SituationForm(ipywidgets.VBox):  # type: ignore[misc]
         options = [("not named", ""), *zip(short_names(models), models, strict=True)]
         self.current = ipywidgets.Dropdown(options=options, description="Model in use")
         self.volume = _text_field("Requests a month", "unknown", "215px")
-        self.tolerance = _text_field("Points you can lose", "", "165px")
+        self.tolerance = _text_field("Points you can lose", "", "175px")
         self.kept = {name: ipywidgets.Checkbox(description=name, indent=False) for name in models}
         self.message = ipywidgets.Label().add_class("rl-note")
         self._opener = ipywidgets.ToggleButton(icon="caret-down")
