@@ -190,6 +190,8 @@ class Sentences:
             f"Against the best random mix of fixed models, the router ({advice.point.setting}) "
             f"scores {gain(advice.gain.lift)}, averaged over {budgets}{reversible}."
         )
+        if not advice.point.only_model and advice.figures.cost.value > advice.gain.max_budget:
+            yield "At the advised cost, a random mix of models may do as well."
         if not advice.gain.is_shown and self._experiment.group_count < GROUPS_TO_SHOW_A_GAIN:
             yield f"A router's gain often takes {GROUPS_TO_SHOW_A_GAIN:,} inputs to show."
         if self._is_a_change and not (self._judge and self._judge.check):

@@ -70,7 +70,7 @@ def relative_cost(cost: float, other: float) -> str:
 
 def share(part: float) -> str:
     """Write a share in whole percent, without rounding a few to none or nearly all to all."""
-    if 0 < part < 0.005 or 0.995 <= part < 1:
+    if 0 < part <= 0.005 or 0.995 <= part < 1:
         return "<1%" if part < 0.5 else ">99%"
     return f"{part:.0%}"
 
