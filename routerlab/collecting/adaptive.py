@@ -73,7 +73,10 @@ class Race:
     def notes(self) -> list[str]:
         """Return a sentence that says who was dropped, and when."""
         if not self.dropped:
-            return ["adaptive=True dropped no model, as none had lost on every kind of request."]
+            return [
+                "adaptive=True dropped no model, as none had lost on every kind of request to one "
+                "that costs no more."
+            ]
         names_by_size = defaultdict(list)
         for name, size in self.dropped.items():
             names_by_size[size].append(name)

@@ -25,7 +25,7 @@ from routerlab.collecting.models import NamedModel
 from routerlab.collecting.panel import PairwisePanel, Panel, RatingPanel
 from routerlab.collecting.plan import Plan, make_plan
 from routerlab.collecting.prompt_cache import cache_notes
-from routerlab.collecting.replay import prepare_replay, same_notes
+from routerlab.collecting.replay import cost_factor, prepare_replay, same_notes
 from routerlab.collecting.replies_file import StoredCalls
 from routerlab.collecting.run import CollectionRun, still_running
 from routerlab.collecting.scoring import ReplyScorer, ScoreFunction, make_scorer
@@ -200,11 +200,13 @@ def collect(
         notes += (*replay.notes, *cache_notes(rows, replay.model, called))
         notes += tuple(same_notes(replay)) if score == "same" else ()
         rows = rows.assign(**{JUDGED_AGAINST: replay.model}) if panel else rows
+    experiment = build_experiment(rows, notes, errors=errors)
     return replace(
-        build_experiment(rows, notes, errors=errors),
+        experiment,
         endpoints=endpoints,
         current=logged_model,
         monthly_requests=replay.monthly_requests if replay else None,
+        cost_factor=cost_factor(replay, experiment) if replay else 1.0,
         requests={item.row["id"]: item.request.body for item in items},
         ratings_file=path.absolute().with_suffix(".ratings.jsonl") if replay and panel else None,
     )

@@ -10,6 +10,7 @@ from routerlab.collecting.request_fields import row_requests, unpack_bodies
 from routerlab.errors import RouterlabError
 from routerlab.experiment.loading.parsing.prompts import read_inputs
 from routerlab.experiment.loading.readers.contract import ReadOptions
+from routerlab.experiment.loading.readers.logs import refuse_log
 from routerlab.experiment.loading.readers.sources import read_tables
 from routerlab.experiment.loading.tables.cells import as_labels, as_text
 from routerlab.experiment.loading.tables.columns import (
@@ -46,6 +47,8 @@ class PreparedInput(NamedTuple):
 
 def prepare_inputs(inputs: Any, columns: Columns, encoding: str | None) -> list[PreparedInput]:
     """Return the distinct inputs, ordered by digest so that a run cut short is a fair sample."""
+    if "input" not in columns:
+        refuse_log(inputs)
     if not isinstance(inputs, pd.DataFrame | str | os.PathLike):
         if isinstance(inputs, Mapping) or not isinstance(inputs, Iterable):
             raise RouterlabError("inputs must be a list of prompts, a DataFrame or a file's path.")

@@ -19,6 +19,8 @@ from routerlab.wire.chat import CHAT
 from routerlab.wire.translation.request import ClientRequest
 from routerlab.wire.values import Json
 
+MIN_RATE = 0.001  # USD per million tokens: below any real price, and above any price per token
+
 
 @dataclass(frozen=True, eq=False)
 class NamedModel:
@@ -55,6 +57,11 @@ class NamedModel:
             raise RouterlabError(
                 f"No list price is known for {route_keys['model']!r} at {url.origin()}. Give "
                 f"the model as {{'target': URL, 'price': PRICE}}. {PRICE_FORMS}."
+            )
+        if 0 < max(price.input, price.output) < MIN_RATE:
+            raise RouterlabError(
+                f"The price of {name!r} seems to be per token, and would defeat the spending cap. "
+                f"Give it per million tokens: ({1e6 * price.input:g}, {1e6 * price.output:g})."
             )
         return cls(name, model, url, price, shared_fields, route_keys | {"price": price})
 

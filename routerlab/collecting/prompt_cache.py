@@ -59,8 +59,8 @@ def cache_notes(rows: pd.DataFrame, logged_model: str, models: Sequence[NamedMod
         )
     if without_rate:
         note += (
-            f" The price given to collect for {', '.join(without_rate)} has no cache_read rate, "
-            "and so charges all input in full. Add that rate if the provider has one."
+            f" That saves nothing for {', '.join(without_rate)}, whose price has no cache_read "
+            "rate. Add that rate if the provider has one."
         )
     return [note]
 

@@ -13,6 +13,7 @@ from routerlab.collecting.resending import find_obstacle, for_resending
 from routerlab.collecting.same import is_prose
 from routerlab.config.schema import Route
 from routerlab.errors import RouterlabError
+from routerlab.experiment.grid import Experiment
 from routerlab.experiment.rows.checks import MIN_INPUTS
 from routerlab.providers.prices import PRICE_FORMS, Price
 from routerlab.text import latest_words
@@ -31,6 +32,7 @@ class Replay(NamedTuple):
     route_keys: dict[str, Any]  # its address and price for an export, as far as they were given
     items: list[PreparedInput]  # in a random order
     monthly_requests: float | None  # of such requests
+    mean_cost: float  # of one, in the whole log
     notes: tuple[str, ...]
 
 
@@ -67,8 +69,21 @@ def prepare_replay(traffic: Traffic, models: object) -> Replay:
             "prices that you gave, so halve those if you would batch them too."
         )
     monthly = traffic.monthly_requests and traffic.monthly_requests * len(calls) / len(own)
-    items = _as_inputs(_with_costs(calls, traffic.model, price))
-    return Replay(traffic.model, keys, items, monthly, tuple(notes))
+    priced = _with_costs(calls, traffic.model, price)
+    mean_cost = _mean_cost(priced)
+    totals = traffic.by_model[traffic.model]
+    if _mean_cost(own) and not (totals.unknown_costs or totals.answered == len(own)):
+        mean_cost *= totals.cost / totals.answered / _mean_cost(own)
+    return Replay(traffic.model, keys, _as_inputs(priced), monthly, mean_cost, tuple(notes))
+
+
+def cost_factor(replay: Replay, experiment: Experiment) -> float:
+    """Return how much dearer the logged model's requests are than those in an experiment."""
+    if replay.model not in experiment.models:
+        return 1.0
+    sampled = float(experiment.cost[:, experiment.models.index(replay.model)].mean())
+    is_other = sampled and not math.isclose(replay.mean_cost, sampled)
+    return replay.mean_cost / sampled if is_other else 1.0
 
 
 def same_notes(replay: Replay) -> list[str]:
@@ -84,6 +99,10 @@ def same_notes(replay: Replay) -> list[str]:
             "wrong tool: other words count as another answer. Use an rl.Judge for those."
         )
     return notes
+
+
+def _mean_cost(calls: Sequence[LoggedCall]) -> float:
+    return fmean(call.cost or 0 for call in calls)
 
 
 def _with_costs(calls: Sequence[LoggedCall], model: str, price: Price | None) -> list[LoggedCall]:

@@ -89,6 +89,7 @@ class Config(Settings):
     routes: Annotated[dict[str, Route], Field(min_length=1)]
     default_route: str
     routed_models: Annotated[tuple[str, ...] | None, BeforeValidator(_as_list)] = None
+    other_models: Literal["pass", "refuse"] = "pass"
 
     router: Path | None = None
     kev: KevSection = KevSection()

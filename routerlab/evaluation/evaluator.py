@@ -41,7 +41,7 @@ class Evaluator:
         # model is then the share of better replies less the share of worse ones.
         self.top_score = 2.0 if experiment.judged_against else 1.0
         score, cost = credited_results(experiment)
-        self.results = Outcomes(self.top_score * score, cost)
+        self.results = Outcomes(self.top_score * score, experiment.cost_factor * cost)
         self.is_unknown = experiment.holes.unknown if experiment.holes else ~experiment.measured
         self.fixed = self._in_range(Outcomes(*(each.mean(axis=0) for each in self.results)))
         self.mix = RandomMix.of(self.fixed)

@@ -63,6 +63,8 @@ def measure_figures(evaluator: Evaluator, choices: Indices, current: int) -> Fig
     experiment, bounds = evaluator.experiment, evaluator.bounds(choices)
     score = _span(Interval(*each) for each in bounds.score.T.tolist())
     cost = _span(Interval(*each) for each in bounds.cost.T.tolist())
+    if {experiment.models[index] for index in np.unique(choices)} == {experiment.judged_against}:
+        score = Interval(1.0, 1.0, 1.0)  # the logged replies are what the scale is set by
     draws = evaluator.draws(evaluator.outcomes(choices))
     mix_score = np.transpose(list(map(RandomMix.within, evaluator.mix_draws, draws.cost.T)))
     shares = np.bincount(choices[0], minlength=len(experiment.models)) / choices.shape[1]

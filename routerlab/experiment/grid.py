@@ -77,6 +77,9 @@ class Experiment:
     endpoints: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     current: str | None = None  # the model in use, if that is known
     monthly_requests: float | None = None  # how many it answers, if that is known
+    # A sample's requests are a little dearer or cheaper than the whole log's. A study multiplies
+    # all costs by this, so that its amounts agree with the bill.
+    cost_factor: float = 1.0
     requests: Mapping[str, Json] = field(
         default_factory=dict
     )  # the bodies that `collect` sent, by id
@@ -192,6 +195,7 @@ class Experiment:
             endpoints=with_prices(self.endpoints, model_prices),
             current=self.current,
             monthly_requests=self.monthly_requests,
+            cost_factor=self.cost_factor,
             requests=self.requests,
             ratings_file=self.ratings_file,
         )

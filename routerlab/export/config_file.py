@@ -34,9 +34,9 @@ def updated_document(
         return new_document
     Config.check(document, file)
     document["router"] = new_keys["router"]
-    for key in ("default_route", "routed_models"):
+    for key in ("default_route", "routed_models", "other_models"):
         if new_keys.get(key) != old_keys.get(key) == document.get(key):
-            document[key] = _styled(new_keys[key])
+            document[key] = _styled(new_keys.get(key))
     routes, old_routes, new_routes = document["routes"], old_keys["routes"], new_keys["routes"]
     for model, new in new_routes.items():
         if model in routes:

@@ -30,6 +30,7 @@ from routerlab.routers.base import Router, fitted_state
 
 TRAINED = "trained"
 LAST_EXPORT = "plan.json"  # what the last export wrote: whatever differs from it is the user's
+BY_MODEL_IN_USE = ("routed_models", "other_models")
 IGNORED_FILES = {".DS_Store", ".gitkeep", ".ipynb_checkpoints"}
 
 
@@ -113,8 +114,10 @@ def _save(router: Router, folder: Path, given: RouteKeys, with_encoder: bool) ->
     endpoints = earlier | given
     completed = with_known_endpoints(router, endpoints, for_file=True)
     keys = config_keys(router, completed, last["variables"])
-    if "routed_models" in last["keys"]:  # a reopened router no longer knows the model in use
-        keys.setdefault("routed_models", last["keys"]["routed_models"])
+    if "routed_models" not in keys:  # a reopened router no longer knows the model in use
+        keys |= {key: last["keys"][key] for key in BY_MODEL_IN_USE if key in last["keys"]}
+        if "routed_models" in keys and keys["default_route"] != last["keys"]["default_route"]:
+            keys["other_models"] = "refuse"
     document = updated_document(file, last["keys"], {"format": 1, "router": TRAINED} | keys, given)
     config = Config.check(document, f"The config for {folder}")
 

@@ -51,9 +51,14 @@ def config_keys(router: Router, endpoints: RouteKeys, variables: dict[str, str])
         routes[name] = route | keys
     config: dict[str, Any] = {"format": 1, "default_route": max(score, key=score.__getitem__)}
     if current := fitted_state(router).current:
-        known = fitted_state(router).endpoints.get(current, {})
+        known = endpoints.get(current, {})
         asked_for = routes.get(current, known).get("model") or model_id(current, None)
         config["routed_models"] = ["auto", asked_for]
+        # A program's calls to its provider's other models must not reach another vendor.
+        usual = origins(routes.get(current, known).get("target"))
+        is_same_provider = usual and usual == origins(routes[config["default_route"]]["target"])
+        if config["default_route"] != current and not is_same_provider:
+            config["other_models"] = "refuse"
     return config | {"routes": routes}
 
 
@@ -92,7 +97,7 @@ def with_known_endpoints(router: Router, given: RouteKeys, *, for_file: bool) ->
         for_file: Leave out a URL that holds a secret, so that it is read from a variable.
     """
     endpoints = {}
-    for name in router.models:
+    for name in fitted_state(router).predictor.policy.models:
         known, own = (
             _as_json(name, fitted_state(router).endpoints.get(name, {})),
             given.get(name, {}),

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.columns import label_columns
+from routerlab.evaluation.columns import chosen_cells, label_columns
 from routerlab.lab import pages
 from routerlab.lab.charts.tradeoff import tradeoff_chart
 from routerlab.lab.tables import Tables
@@ -73,8 +73,13 @@ def _risks(working: WorkingPoint) -> Iterator[str]:
     else:
         yield from working.verdict.risks
     if not experiment.measured.all():
+        choices = working.comparison.choices(working.point)[0]
         missing = share(1 - experiment.measured.mean())
-        yield f"{missing} of the results are missing, and are estimated from the others."
+        here = share(1 - chosen_cells(experiment.measured, choices).mean())
+        yield (
+            f"{missing} of the results are missing, and {here} of those at this point. They are "
+            "estimated from the others."
+        )
     yield (
         f"The figures hold for requests like these {len(experiment):,}, at the same prices and "
         "with the same versions of the models."

@@ -27,6 +27,7 @@ MODELS_NAMED = 4  # in the headline; the rest are counted
 # On public data, routers that gain nothing from 300 inputs often do gain from this many.
 GROUPS_TO_SHOW_A_GAIN = 1000
 NOTICEABLE_SHARE = 0.005  # of today's bill: a limit that costs less costs nothing
+NOTICEABLE_SCORE = 0.005
 
 
 class Sentences:
@@ -48,6 +49,8 @@ class Sentences:
             what = f"switch to {advice.point.only_model}"
         else:
             what = f"route: {self._split(advice.figures)}"
+        if advice.doubt is Doubt.NO_OPTION:
+            return f"Nothing keeps all of your limits. The nearest is to {what}."
         if advice.doubt:
             return f"Unsure. The best guess is to {what}."
         return f"{what[0].upper()}{what[1:]}."
@@ -92,9 +95,10 @@ class Sentences:
             case Doubt.FEW_INPUTS:
                 is_grouped = self._experiment.group_count <= 0.9 * len(self._experiment)
                 more = "inputs, each in a new group," if is_grouped else "inputs"
+                beats_mix = " and beats a random mix of models" * (not advice.point.only_model)
                 return (
                     f"About {advice.more_inputs:,} more {more} should show whether {subject} stays "
-                    f"within {self._tolerance}{where}."
+                    f"within {self._tolerance}{where}{beats_mix}."
                 )
             case Doubt.MISSING_RESULTS:
                 return (
@@ -109,7 +113,7 @@ class Sentences:
                     f"{self._tolerance} on that fifth. Add inputs."
                 )
             case Doubt.NO_OPTION:
-                return "Nothing is likely to keep all of your limits. Relax one, or add a model."
+                return "Relax a limit, or add a model."
             case Doubt.ERRATIC_JUDGE if judge:
                 return (
                     f"The judge changed sides on {share(judge.flipped)} of these pairs when they "
@@ -135,14 +139,15 @@ class Sentences:
             "max_models": f"Keeping to {situation.max_models} of the models",
             "models": "Keeping to the models that you named",
         }
-        for name, cost in self._advice.limit_costs.items():
-            is_noticeable = cost > NOTICEABLE_SHARE * self._cost_today
-            amount = self._amount(cost) if is_noticeable else "nothing"
+        for name, (saving, score) in self._advice.limit_costs.items():
+            prices = [self._amount(saving)] if saving > NOTICEABLE_SHARE * self._cost_today else []
             if name == "tolerance":
                 wider = count_points(wider_tolerance(situation.tolerance))
+                amount = joined(prices) or "nothing"
                 yield f"Accepting a loss of up to {wider} would save {amount} more."
-            else:
-                yield f"{limits[name]} costs {amount}."
+                continue
+            prices += [count_points(score)] if score > NOTICEABLE_SCORE else []
+            yield f"{limits[name]} costs {joined(prices) or 'nothing'}."
 
     def judge(self) -> Iterator[str]:
         """Say whether the judge has been checked, and what the check found."""
@@ -171,8 +176,8 @@ class Sentences:
         if segment := self._advice.losing_segment:
             yield (
                 f"Where {segment.column} is {excerpt(segment.value, 80)!r} ({segment.inputs:,} "
-                f"inputs), it {score_change(segment.score)}. To prevent that, give "
-                f"protect={segment.column!r}."
+                f"inputs), it {score_change(segment.score)}. Protecting every "
+                f"{segment.column} would prevent that (protect={segment.column!r})."
             )
         if dominant := self._advice.dominant_input:
             yield (
@@ -190,8 +195,6 @@ class Sentences:
             f"Against the best random mix of fixed models, the router ({advice.point.setting}) "
             f"scores {gain(advice.gain.lift)}, averaged over {budgets}{reversible}."
         )
-        if not advice.point.only_model and advice.figures.cost.value > advice.gain.max_budget:
-            yield "At the advised cost, a random mix of models may do as well."
         if not advice.gain.is_shown and self._experiment.group_count < GROUPS_TO_SHOW_A_GAIN:
             yield f"A router's gain often takes {GROUPS_TO_SHOW_A_GAIN:,} inputs to show."
         if self._is_a_change and not (self._judge and self._judge.check):
@@ -208,26 +211,33 @@ class Sentences:
         saved, saved_by_advice = -figures.current.cost.value, -advice.figures.current.cost.value
         match other.role:
             case Role.SINGLE if name == advice.current:
-                return "All of the saving needs the router: no cheaper model will do by itself."
+                return "No cheaper model is shown to do by itself, so the saving needs the router."
             case Role.SINGLE:
                 return (
                     f"With no router, {name} {self._quality(figures)} at {size}, so the router "
                     f"adds {self._amount(saved_by_advice - saved)} to the saving."
                 )
-            case Role.UNSETTLED:
+            case Role.UNSETTLED | Role.UNSETTLED_ROUTER:
                 is_said = advice.doubt is not None
                 more = f": about {other.more_inputs:,} more inputs should settle it" * (not is_said)
-                return (
-                    f"{name} alone {self._quality(figures)} at {size}, and would save "
-                    f"{self._amount(saved)}. It is worth trying, but not yet shown to keep your "
-                    f"limits{more}."
+                sentence = (
+                    f"{f'{name} alone' if name else 'A router'} {self._quality(figures)} at "
+                    f"{size}, and would save {self._amount(saved)}. It is worth trying, but not "
+                    f"yet shown to keep your limits{more}."
                 )
+                if not advice.point.only_model and saved_by_advice > saved:
+                    rest = self._amount(saved_by_advice - saved)
+                    sentence += f" If it does, the router adds only {rest}."
+                return sentence
+            case Role.QUICK:
+                wait = seconds(figures.latency.p95 if figures.latency else math.nan)
+                return f"{name} answers 95% within {wait}, and {self._quality(figures)} at {size}."
             case Role.ROUTER:
                 extra = self._amount(saved - saved_by_advice)
-                return f"A router would save only {extra} more, which is not worth running one."
+                return f"Routing would add only {extra} to the saving, which is not worth a router."
             case Role.BARGAIN:
                 return (
-                    f"Outside your limits, {name} {self._quality(figures)} at {size}, and would "
+                    f"For a lower cost, {name} {self._quality(figures)} at {size}, and would "
                     f"save {self._amount(saved)}."
                 )
             case Role.BETTER:

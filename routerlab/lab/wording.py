@@ -41,13 +41,19 @@ def score_change(difference: Interval) -> str:
     """Write what happens to the score, with the interval.
 
     >>> score_change(Interval(-0.009, -0.018, 0.001))
-    'loses 0.9 points (95%: -1.8 to +0.1)'
+    'loses 0.9 points (95%: a loss of 1.8 to a gain of 0.1)'
+    >>> score_change(Interval(-0.047, -0.067, -0.026))
+    'loses 4.7 points (95%: 2.6 to 6.7)'
     """
     verb = "gains" if difference.value > 0 else "loses"
     change = f"{verb} {count_points(difference.value)}"
     if abs(difference.value) < 0.0005:
         change = "scores the same"
-    return f"{change} (95%: {signed(difference.low)} to {signed(difference.high)})"
+    low, high = points(abs(difference.low)), points(abs(difference.high))
+    if difference.low < 0 < difference.high:
+        return f"{change} (95%: a loss of {low} to a gain of {high})"
+    least, most = (low, high) if difference.low >= 0 else (high, low)
+    return f"{change} (95%: {least} to {most})"
 
 
 def relative_cost(cost: float, other: float) -> str:

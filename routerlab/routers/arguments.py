@@ -22,10 +22,10 @@ def check_experiment(experiment: object) -> None:
     from routerlab.experiment import Experiment  # the endpoint has no pandas
 
     if not isinstance(experiment, Experiment):
-        raise RouterlabError(
-            f"This takes an Experiment, not a {type(experiment).__name__}. "
-            "Load the results first, with rl.load_experiment(...)."
-        )
+        kind, remedy = type(experiment).__name__, "Load the results first, with rl.load_experiment"
+        if kind in ("Traffic", "Plan"):
+            remedy = "Try other models on the requests first, with rl.collect"
+        raise RouterlabError(f"This takes an Experiment, not a {kind}. {remedy}(...).")
 
 
 def check_prompt(prompt: Prompt) -> Prompt:

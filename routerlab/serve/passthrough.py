@@ -10,7 +10,7 @@ from routerlab.serve.http.incoming import Incoming
 from routerlab.serve.http.outgoing import send_reply
 from routerlab.serve.http.refusal import Refusal
 from routerlab.serve.routing.request import ROUTE_HEADER
-from routerlab.serve.routing.rules import check_selected_route
+from routerlab.serve.routing.rules import check_selected_route, route_for_other_model
 from routerlab.serve.services import Services
 from routerlab.serve.telemetry.exchange import Exchange
 from routerlab.serve.telemetry.headers import own_headers
@@ -39,7 +39,7 @@ async def pass_on(
         in_form = MODEL_IN_FORM.search(body.raw) if is_form else None
         model = in_form[1].decode() if in_form else model_name(body.fields)
         name = check_selected_route(incoming.headers.get(ROUTE_HEADER), config)
-        name = name or config.route_named(model) or config.default_route
+        name = name or config.route_named(model) or route_for_other_model(model, config)
         call = ForwardedCall(protocol, exchange.path, incoming, body, config.read_timeout_s)
         call.content_type = content_type if is_form else call.content_type
         del body, in_form

@@ -43,6 +43,7 @@ def store_experiment(experiment: Experiment, archive: Archive) -> Json:
         "endpoints": storable_endpoints(experiment.endpoints),
         "current": experiment.current,
         "monthly_requests": experiment.monthly_requests,
+        "cost_factor": experiment.cost_factor,
         "requests": dict(experiment.requests),
         "ratings_file": ratings_file and str(ratings_file),
     }
@@ -65,6 +66,7 @@ def restore_experiment(stored: Json, archive: Archive, path: Path) -> Experiment
         endpoints=stored["endpoints"],
         current=stored["current"],
         monthly_requests=stored["monthly_requests"],
+        cost_factor=stored.get("cost_factor", 1.0),
         requests=stored["requests"],
         ratings_file=stored["ratings_file"] and _ratings_file(Path(stored["ratings_file"]), path),
     )

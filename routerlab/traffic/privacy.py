@@ -13,7 +13,8 @@ from routerlab.wire.translation.request import ClientRequest
 PRIVATE_NAME = re.compile(
     r"apikey|accesskey|privatekey|secret|passw(or)?d|authorization|credential|cookie|header"
     r"|(access|auth|session|bearer|api|refresh|azuread|hf)token$|apibase|baseurl|metadata$"
-    r"|^(user|key|token|auth|bearer|safetyidentifier)$"
+    r"|^(user|key|token|auth|bearer|safetyidentifier|ip)$"
+    r"|(client|remote|source|user|request(er)?)(ip|addr)(ress)?$|ipaddr|forwardedfor|email|userid$"
 )
 # The conversation and the schemas are the request itself, whatever their fields are called.
 CONTENT_FIELDS = {"messages", "input", "system", "instructions"}

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,7 +55,7 @@ def test_a_saving_is_stated_in_money_a_month_and_points():
     assert verdict.advice == "Route: send 50% to small and 50% to large."
     assert re.match(
         r"Against large, that saves \$4,500 a month \(95%: \$3,\d+ to \$5,\d+\), at 45% less cost, "
-        r"and scores the same \(95%: -1\.\d to \+1\.\d\)\.$",
+        r"and scores the same \(95%: a loss of 1\.\d to a gain of 1\.\d\)\.$",
         verdict.reasons,
     )
     saving = verdict.monthly_saving
@@ -74,13 +75,13 @@ def test_the_saving_is_counted_from_the_model_in_use_and_not_from_the_best():
 def test_a_model_that_is_a_little_behind_and_far_cheaper_is_named():
     verdict = study_of(results([0.3, 0.87, 0.898, 0.9], [0.5, 1, 16.6, 26])).verdict
     assert (verdict.action, verdict.model) == ("switch", "c")
-    assert re.search(r"Outside your limits, b loses 3 points \(.*?\) at 1/26 of", str(verdict))
+    assert re.search(r"For a lower cost, b loses 3 points \(.*?\) at 1/26 of", str(verdict))
 
 
 def test_a_router_is_not_advised_for_a_few_dollars_a_month():
     verdict = study_of(two_topics(200), monthly_requests=9111).verdict
     assert (verdict.action, verdict.routing_helps) == ("keep", True)
-    assert "A router would save only $41 a month more" in str(verdict)
+    assert "Routing would add only $41 a month" in str(verdict)
 
 
 def test_the_routers_part_of_the_saving_is_told_apart():
@@ -117,8 +118,38 @@ def test_a_slow_model_is_passed_over_and_the_limits_price_is_given():
     verdict = study_of(rows, current="c", monthly_requests=1e6, max_latency=2).verdict
     assert (verdict.action, verdict.model) == ("switch", "b")
     assert "The limit of 2.0 s costs $3,000 a month" in str(verdict)
-    impossible = study_of(rows, current="c", max_latency=0.5).verdict
-    assert impossible.action == "unsure" and "Nothing is likely to keep" in str(impossible)
+
+
+def test_limits_that_nothing_keeps_change_nothing_and_are_not_called_free():
+    rows = results([0.7, 0.89, 0.9], [1, 9, 10])
+    rows["latency"] = rows["model"].map({"a": 1.0, "b": 5.0, "c": 3.0})
+    for limit in (0.5, 2):
+        verdict = study_of(rows, current="c", max_latency=limit).verdict
+        assert verdict.advice == "Nothing keeps all of your limits. The nearest is to keep c."
+        assert "a answers 95% within 1.0 s, and loses 20 points" in str(verdict)
+        assert verdict.action == "unsure" and "costs nothing" not in str(verdict)
+    assert "named costs 19 points" in str(study_of(rows, current="c", models=["a"]).verdict)
+
+
+def test_a_model_that_could_make_the_router_needless_is_named():
+    rows = results([0.9 - 0.4 * IS_HARD, 0.9, 0.9], [1, 6.4, 10])
+    rows.loc[rows["model"] == "b", "score"] = noisy(0.898, 0)
+    verdict = study_of(rows, current="c", monthly_requests=1e6, models=["a", "b", "c"]).verdict
+    assert "b alone loses 0.2 points" in str(verdict) and verdict.model == "b"
+
+
+def test_a_model_within_the_tolerance_is_not_called_unproven():
+    verdict = study_of(results([0.7, 0.9, 0.9], [1, 2, 100]), current="c", tolerance=0.5).verdict
+    assert verdict.model == "b" and "For a lower cost, a loses 20 points" in str(verdict)
+    assert "not yet shown" not in str(verdict)
+
+
+def test_a_newcomer_that_agrees_with_an_old_model_is_measured_against_it():
+    rows = results([noisy(0.7, 0), noisy(0.7, 1), noisy(0.8, 2)], [1, 2, 10])
+    twin = rows[rows["model"] == "c"].assign(model="new", cost=0.005)
+    for seed in range(5):
+        both = pd.concat([rows, twin.sample(100, random_state=seed)])
+        assert abs(study_of(both, current="c").model_table()["difference"]["new"]) < 0.005
 
 
 SPECIALISTS = [0.9 - 0.8 * IS_HARD, 0.1 + 0.8 * IS_HARD, 0.3, 0.9], [1, 2, 3, 10]

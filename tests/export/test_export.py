@@ -152,6 +152,18 @@ def test_model_names_are_any_text(names):
             assert len({route.target.env for route in routes.values()}) == len(names)
 
 
+def test_after_a_switch_of_vendor_other_models_requests_do_not_follow(tmp_path):
+    study = rl.compare(rl.load_experiment(samples.two_topics(20)), current="large")
+    study.choose(model="small").export(tmp_path, {"small": LOCAL})
+    assert config_of(tmp_path).other_models == "refuse"
+    rl.save_router(rl.load_router(tmp_path), tmp_path)
+    assert config_of(tmp_path).other_models == "refuse"
+    study.choose(model="large").export(tmp_path)
+    assert config_of(tmp_path).other_models == "pass"
+    study.choose(model="small").export(tmp_path, {"small": LOCAL, "large": LOCAL})
+    assert config_of(tmp_path).other_models == "pass"
+
+
 def test_the_model_in_use_is_routed_unless_the_user_says_otherwise(tmp_path):
     experiment = rl.load_experiment(samples.two_topics(20))
 

@@ -56,6 +56,14 @@ def test_any_other_model_goes_unchanged_to_the_default_provider(serve, large, sp
     assert client.ask(HARD).went == ("large", "router")  # the other model's limit is not its own
 
 
+def test_other_models_can_be_kept_from_the_default_provider(serve, small, large):
+    client = serve(**ROUTED, other_models="refuse")
+    assert client.ask(EASY, model="other").status == 404
+    assert client.call("/v1/embeddings", {"model": "embedder", "input": "Hi"}).status == 404
+    assert not (small.seen or large.seen)
+    assert client.ask(EASY, model="small").status == 200
+
+
 def test_another_model_leaves_its_sessions_tool_loop_alone(serve):
     client = serve(**ROUTED)
     client.ask(EASY, headers=SESSION)

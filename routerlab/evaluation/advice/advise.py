@@ -53,6 +53,13 @@ class Alternative(NamedTuple):
     more_inputs: int  # that would show whether it keeps the tolerance
 
 
+class LimitCost(NamedTuple):
+    """What would change without a limit or, for the tolerance, at `wider_tolerance`."""
+
+    saving: float  # per request
+    score: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Advice:
     """What to run, in numbers. `lab.verdict` puts it in words."""
@@ -66,9 +73,7 @@ class Advice:
     more_inputs: int  # with FEW_INPUTS: about how many more would settle it
     model: str  # the single model most worth using or trying
     alternatives: tuple[Alternative, ...]
-    # By the name of each limit that was set: how much less a request would cost without it. For
-    # the tolerance, at `wider_tolerance`.
-    limit_costs: Mapping[str, float]
+    limit_costs: Mapping[str, LimitCost]  # by the name of each limit that was set
     losing_segment: LosingSegment | None
     dominant_input: DominantInput | None
     gain: RoutingGain
@@ -112,14 +117,11 @@ def advise(comparison: Comparison, search: Search) -> Advice:
 
     option, certainty = _choose(search, gain)
     nested, nested_loss = _validate(comparison, limits, gain)
-    alternatives = find_alternatives(search, option, may_route=gain.is_shown)
+    alternatives = find_alternatives(search, option, gain)
     doubt, in_doubt = _find_doubt(search, option, certainty, gain)
     is_a_change = option.point != search.today.point
     if is_a_change and not doubt and nested_loss > situation.tolerance + TIE:
         doubt = Doubt.FAILS_VALIDATION
-    figures = figures_of(option)
-    if not doubt and figures.current.cost.value < 0 < figures.current.cost.high:
-        doubt = Doubt.UNEVEN_COSTS
 
     worth_trying = alternatives.get(Role.UNSETTLED) or alternatives.get(Role.SINGLE) or search.today
     if option.point.only_model and (is_a_change or not doubt):
@@ -130,7 +132,7 @@ def advise(comparison: Comparison, search: Search) -> Advice:
         situation=situation,
         current=comparison.experiment.models[limits.current],
         point=_with_models_used(comparison, option),
-        figures=figures,
+        figures=figures_of(option),
         latency_today=measure_latency(comparison.experiment, search.today.choices[0]),
         doubt=doubt,
         more_inputs=_more_inputs(limits, in_doubt, gain) if doubt is Doubt.FEW_INPUTS else 0,
@@ -139,7 +141,7 @@ def advise(comparison: Comparison, search: Search) -> Advice:
             Alternative(role, each.point, figures_of(each), _more_inputs(limits, each, gain))
             for role, each in alternatives.items()
         ),
-        limit_costs=_limit_costs(comparison, search, option, gain),
+        limit_costs=_limit_costs(comparison, search, option, certainty, gain),
         losing_segment=find_losing_segment(limits, option.choices[0]),
         dominant_input=find_dominant_input(limits, option.choices[0]),
         gain=gain,
@@ -158,17 +160,17 @@ def _choose(search: Search, gain: RoutingGain) -> tuple[Option, float | None]:
 
     A change that is shown comes first, then one that is likely, and then staying as things are.
     """
-    shown = search.pick(SHOWN, may_route=gain.is_shown)
+    shown = search.pick(SHOWN, gain)
     if shown and shown.point != search.today.point:
         return shown, SHOWN
-    lift = gain.lift
-    likely = search.pick(LIKELY, may_route=lift.value > LIKELY * (lift.value - lift.low))
+    likely = search.pick(LIKELY, gain)
     if likely and likely.point != search.today.point:
         return likely, LIKELY
     if shown:
         return shown, SHOWN
-    quick = list(filter(search.limits.is_quick_enough, search.singles))
-    return max(quick or search.singles, key=lambda each: each.score.value), None
+    if search.today.point in (each.point for each in search.singles):
+        return search.today, None
+    return max(search.singles, key=lambda each: each.score.value), None
 
 
 def _find_doubt(
@@ -186,7 +188,7 @@ def _find_doubt(
     at_stake = max(option.could_fall, option.could_rise)
     if is_reversible or at_stake > max(search.limits.situation.tolerance / 2, MIN_MARGIN):
         return Doubt.MISSING_RESULTS, option
-    return Doubt.FEW_INPUTS, option
+    return Doubt.UNEVEN_COSTS if search.limits.could_cost_more(option) else Doubt.FEW_INPUTS, option
 
 
 def _more_inputs(limits: Limits, option: Option, gain: RoutingGain) -> int:
@@ -196,8 +198,8 @@ def _more_inputs(limits: Limits, option: Option, gain: RoutingGain) -> int:
         (option.score.value - option.score.low, option.score.value + limits.situation.tolerance)
     ]
     needs += limits.segment_margins(option)
-    if not (option.point.only_model or gain.is_shown):
-        needs.append((gain.lift.value - gain.lift.low, gain.lift.value))
+    if not option.point.only_model and option.cost > gain.holds_up_to(SHOWN):
+        needs.append((gain.overall.value - gain.overall.low, gain.overall.value))
     factor = max(reach / max(abs(margin), MIN_MARGIN) for reach, margin in needs) ** 2
     # An estimate that just reaches the line would settle it only half the time.
     return round_up(limits.evaluator.experiment.group_count * max(factor - 1, 0.25))
@@ -221,17 +223,25 @@ def _validate(comparison: Comparison, limits: Limits, gain: RoutingGain) -> tupl
 
 
 def _limit_costs(
-    comparison: Comparison, search: Search, advised: Option, gain: RoutingGain
-) -> dict[str, float]:
+    comparison: Comparison,
+    search: Search,
+    advised: Option,
+    certainty: float | None,
+    gain: RoutingGain,
+) -> dict[str, LimitCost]:
+    """Return what each limit costs, against the choice without it that is no less certain."""
     situation = search.limits.situation
     relaxed = {"tolerance": replace(situation, tolerance=wider_tolerance(situation.tolerance))}
     for name in ("protect", "max_latency", "max_models", "models"):
         if getattr(situation, name) is not None:
             relaxed[name] = replace(situation, **{name: None})  # type: ignore[arg-type]
-    return {
-        name: advised.cost - _choose(make_search(comparison, each), gain)[0].cost
-        for name, each in relaxed.items()
-    }
+    costs = {}
+    for name, each in relaxed.items():
+        if without := make_search(comparison, each).pick(certainty or SHOWN, gain):
+            score = without.score.value - advised.score.value
+            costs[name] = LimitCost(advised.cost - without.cost, score)
+    # Where nothing keeps the limits, a limit that the advice itself breaks has no price.
+    return costs if certainty else {name: costs[name] for name in costs.keys() & {"models"}}
 
 
 def _with_models_used(comparison: Comparison, option: Option) -> Point:

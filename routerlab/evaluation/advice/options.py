@@ -11,6 +11,7 @@ from routerlab.evaluation.advice.situation import Situation
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.columns import chosen_cells, input_labels, measure_latency
 from routerlab.evaluation.evaluator import Evaluator
+from routerlab.evaluation.figures import compare_with_model
 from routerlab.evaluation.segments import Segments
 from routerlab.evaluation.selection import Point
 from routerlab.routers.policy import TIE
@@ -78,7 +79,13 @@ class Limits:
             lowest >= -self.situation.tolerance - TIE
             and self.is_quick_enough(option)
             and self._protects_segments(option, min(certainty, SHOWN))
+            and not (certainty >= SHOWN and self.could_cost_more(option))
         )
+
+    def could_cost_more(self, option: Option) -> bool:
+        """Tell whether an option saves on average, with costs so uneven that it may not."""
+        extra = compare_with_model(self.evaluator, option.choices, self.current).cost
+        return extra.value < 0 < extra.high
 
     def is_quick_enough(self, option: Option) -> bool:
         """Tell whether an option is known to keep the limit on latency, if there is one."""

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from routerlab.arrays import Floats
 from routerlab.evaluation.advice.options import LIKELY, SHOWN, Limits, Option
 from routerlab.evaluation.folds import HeldOutForecast
+from routerlab.evaluation.routing_gain import RoutingGain
 from routerlab.evaluation.selection import Point
 
 MIN_SWITCH_SAVING = 0.02  # of today's bill
@@ -40,10 +41,10 @@ class Search:
         self._allowed = limits.situation.models or self._names
         self._curves: dict[Models, list[Option]] = {}
 
-    def pick(self, certainty: float, *, may_route: bool) -> Option | None:
+    def pick(self, certainty: float, gain: RoutingGain) -> Option | None:
         """Return the option to advise at this certainty, or None if none keeps the limits."""
         single = self.best_single(certainty)
-        router = self.best_router(certainty) if may_route else None
+        router = self.best_router(certainty, gain)
         return (
             router if router and (not single or self.is_worth_routing(router, single)) else single
         )
@@ -60,9 +61,9 @@ class Search:
             options = [self.today, *filter(self._is_worth_switching_to, options)]
         return self._best(options, certainty)
 
-    def best_router(self, certainty: float) -> Option | None:
-        """Return the best point of the leading router that keeps the limits."""
-        return self._best(self.curve, certainty)
+    def best_router(self, certainty: float, gain: RoutingGain) -> Option | None:
+        """Return the leading router's best point that keeps the limits and beats the random mix."""
+        return self._best(self.curve_up_to(gain.holds_up_to(certainty)), certainty)
 
     def is_worth_routing(self, router: Option, single: Option) -> bool:
         """Tell whether a router saves enough more than a single model."""
@@ -112,10 +113,10 @@ class Search:
             chosen = min(larger, key=self._rank_subset)
         return chosen
 
-    @property
-    def curve(self) -> list[Option]:
-        """The router's points at which it uses more than one model."""
-        return [each for each in self._curve_among(self.routed_models) if np.ptp(each.choices[0])]
+    def curve_up_to(self, budget: float) -> list[Option]:
+        """Return the router's points within a budget at which it uses more than one model."""
+        curve = self._curve_among(self.routed_models) if budget >= 0 else []
+        return [each for each in curve if each.cost <= budget and np.ptp(each.choices[0])]
 
     @cached_property
     def _all_singles(self) -> list[Option]:

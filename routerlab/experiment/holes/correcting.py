@@ -13,13 +13,19 @@ from routerlab.experiment.holes.pattern import Holes, model_means, ratio
 # A model helps to predict another if it has this share of the inputs, both of those that the other
 # has and of those that it lacks. Otherwise its presence would tell which inputs are holes.
 NEARLY_ALL = 0.8
+FOLDS = 5  # how alike two models are is measured without the fold of the cell to predict
 PRIOR_INPUTS = 5  # draws a slope toward 0, as so many inputs would that showed none
 
 
 def predict_scores(score: Floats, holes: Holes) -> Floats:
     """Return a prediction of every score, shaped (inputs, models)."""
-    ease = others_mean(score - model_means(score, holes), holes.measured)
-    return _fit_without_each(score, ease, holes).clip(0, 1)
+    departures = np.where(holes.measured, score - model_means(score, holes), 0)
+    fold, predicted = np.arange(len(score)) % FOLDS, np.empty(score.shape)
+    helps = _who_helps(holes.measured)
+    for rows in (fold == each for each in range(FOLDS)):
+        ease = departures @ _similarity(score[~rows], holes.measured[~rows], helps)
+        predicted[rows] = _fit_without_each(score, ease, holes)[rows]
+    return predicted.clip(0, 1)
 
 
 def predict_costs(cost: Floats, holes: Holes, texts: Texts) -> Floats:
@@ -31,11 +37,31 @@ def predict_costs(cost: Floats, holes: Holes, texts: Texts) -> Floats:
 
 def others_mean(departures: Floats, measured: Flags) -> Floats:
     """Return for each cell the mean departure of the other models that have nearly all inputs."""
+    helps = _who_helps(measured)
+    return ratio(np.where(measured, departures, 0) @ helps, helps.sum(axis=0))
+
+
+def _similarity(score: Floats, measured: Flags, helps: Flags) -> Floats:
+    """Return each model's weight in predicting another, which is more if the two score alike.
+
+    A new model that nearly always agrees with an old one is then measured against that one.
+    """
+    has, known = measured.astype(float), np.where(measured, score, 0)
+    squares = (known**2).T @ has
+    shared, gaps = has.T @ has, squares + squares.T - 2 * known.T @ known
+    usual_gap = ratio((gaps * helps).sum(axis=0), (shared * helps).sum(axis=0))
+    distance = (gaps + PRIOR_INPUTS * usual_gap) / (shared + PRIOR_INPUTS)
+    weights = helps / (distance.clip(0) + 1e-9) ** 2
+    return ratio(weights, weights.sum(axis=0))
+
+
+def _who_helps(measured: Flags) -> Flags:
+    """Return which models have nearly all of the inputs, shaped (helping, helped)."""
     has = measured.astype(float)
-    helps = ~np.eye(has.shape[1], dtype=bool)  # helping models x helped models
+    helps = ~np.eye(has.shape[1], dtype=bool)
     for inputs in (has, 1 - has):
         helps &= has.T @ inputs >= NEARLY_ALL * inputs.sum(axis=0)
-    return ratio(np.where(measured, departures, 0) @ helps, helps.sum(axis=0))
+    return helps
 
 
 def _fit_without_each(results: Floats, clue: Floats, holes: Holes) -> Floats:

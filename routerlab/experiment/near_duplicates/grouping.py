@@ -83,9 +83,9 @@ def _count_notes(families: Labels, groups: Labels) -> tuple[str, ...]:
     if together := np.count_nonzero(group_sizes(sets) > 1):
         count = np.count_nonzero(np.bincount(sets) > 1)
         notes.append(
-            f"{together:,} inputs are duplicates or near-duplicates, such as retries or "
-            f"paraphrases. They form {count:,} {'set' if count == 1 else 'sets'}, and a set is "
-            "held out together."
+            f"{together:,} inputs are duplicates or near-duplicates, such as retries, paraphrases "
+            f"or an agent's steps. They form {count:,} {'set' if count == 1 else 'sets'}, and a "
+            "set is held out together."
         )
     if apart := np.count_nonzero(group_sizes(sets) < group_sizes(families)):
         notes.append(

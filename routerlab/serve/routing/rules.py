@@ -96,10 +96,21 @@ def select_by_model(
     if config.is_routed(request.model):
         return None
     if (selected := config.route_named(request.model)) is None:
-        return Choice(config.default_route, UNROUTED, 1.0)
+        return Choice(route_for_other_model(request.model, config), UNROUTED, 1.0)
     if state and request.has_provider_state and state.served_by != selected:
         return None
     return Choice(selected, "model", 1.0)
+
+
+def route_for_other_model(model: str | None, config: Config) -> str:
+    """Return the route whose provider gets a `model` that no route has, or refuse the request."""
+    if config.other_models == "refuse":
+        raise Refusal(
+            404,
+            f"No route has the model {model!r}. Call its provider directly, add a route for it, "
+            f"or ask for one of {config.offered_models()}.",
+        )
+    return config.default_route
 
 
 def check_selected_route(name: str | None, config: Config) -> str | None:

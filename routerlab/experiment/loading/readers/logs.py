@@ -57,6 +57,15 @@ def pointing_logs_to_traffic(load: Loader) -> Loader:
     return cast(Loader, load_or_point)
 
 
+def refuse_log(source: object) -> None:
+    """Raise if a source of inputs has both requests and responses, and so is a log."""
+    if {"request", "response"} <= set(map(normalise_name, _field_names(source))):
+        raise RouterlabError(
+            "This looks like a log of calls. Give rl.load_traffic(source) in its place, so that "
+            "the logged replies take part."
+        )
+
+
 def _field_names(source: object) -> list[str]:
     """Return the names of the columns or fields at the start of a source."""
     if isinstance(source, list | tuple) and source:
