@@ -1,19 +1,15 @@
 """What the command does, step by step."""
 
 import argparse
-import shlex
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 from ruamel.yaml import YAML
 
 import routerlab as rl
-from routerlab.collecting.judge import USUAL_RUBRIC
 from routerlab.command.flags import COLLECTING, LOADING, SITUATION, TRAFFIC, given, spelled
 from routerlab.config.files import read_keys
-from routerlab.lab.notebooks import FIRST_NOTEBOOK, copy_notebooks
 from routerlab.providers.settings import Settings
 
 SHARED_WITH_TRAFFIC = ("columns", "prices", "encoding")  # of the flags for loading results
@@ -31,9 +27,7 @@ class ReplayFile(Settings):
 
 def run(arguments: argparse.Namespace) -> None:
     """Do what the arguments ask for, and print the outcome."""
-    if arguments.notebooks:
-        notebooks(arguments.notebooks.expanduser())
-    elif experiment := replay(arguments) if arguments.traffic else load(arguments):
+    if experiment := replay(arguments) if arguments.traffic else load(arguments):
         advise(experiment, arguments)
 
 
@@ -56,7 +50,7 @@ def replay(arguments: argparse.Namespace) -> "rl.Experiment | None":
     print(traffic, end="\n\n", flush=True)
     if not file:
         return None
-    score = rl.Judge(file.rubric or USUAL_RUBRIC, file.judge) if file.judge else "same"
+    score = rl.Judge(file.rubric or rl.Judge.rubric, file.judge) if file.judge else "same"
     options = given(arguments, COLLECTING)
     collected = rl.collect(traffic, file.models, score=score, request=file.request, **options)
     return collected if isinstance(collected, rl.Experiment) else None
@@ -73,15 +67,6 @@ def advise(experiment: "rl.Experiment", arguments: argparse.Namespace) -> None:
     if arguments.export:
         endpoints, with_encoder = dict(arguments.endpoint), arguments.with_encoder
         print(f"\n{study.export(arguments.export, endpoints, with_encoder=with_encoder).export}")
-
-
-def notebooks(folder: Path) -> None:
-    """Copy the notebooks out, and say how to open them."""
-    if differing := copy_notebooks(folder):
-        print("These are edited or older, and are kept. Move one away to get today's version:")
-        print(*(f"  {file}" for file in differing), sep="\n")
-    first = folder / "notebooks" / FIRST_NOTEBOOK
-    print(f"Open the notebooks with: jupyter lab {shlex.quote(str(first))}")
 
 
 def _refuse(arguments: argparse.Namespace, names: Iterable[str], problem: str) -> None:

@@ -83,8 +83,10 @@ def calls(server):
 def test_a_loser_is_dropped_a_specialist_stays_and_resuming_sends_nothing(
     labelled, capsys, monkeypatch
 ):
-    bars, make_bar = [], run.tqdm
-    monkeypatch.setattr(run, "tqdm", lambda **keys: bars.append(make_bar(**keys)) or bars[-1])
+    bars, make_bar = [], run.ProgressBar
+    monkeypatch.setattr(
+        run, "ProgressBar", lambda **keys: bars.append(make_bar(**keys)) or bars[-1]
+    )
     with scripted(answer) as server:
         arguments = inputs(labelled), models_at(server)
         first = rl.collect(*arguments, score="number", adaptive=True)
@@ -104,7 +106,7 @@ def test_no_router_chooses_a_model_that_was_dropped(tmp_path):
     study = rl.compare(rl.load_experiment(pd.concat([rows, lucky])))
     reopened = rl.load_study(study.save(tmp_path / "study"))
     exported = rl.load_router(study.export(tmp_path / "router"))
-    for router in (reopened.router(cost_weight=0.1), exported.at(cost_weight=0.1)):
+    for router in (reopened.router(cost_weight=0.4), exported.at(cost_weight=0.4)):
         assert router.predict(texts(2)) == ["small", "large"]
     assert reopened.curve.equals(study.curve)
 

@@ -101,7 +101,7 @@ def test_a_gateways_zero_for_a_model_with_a_list_price_is_not_free():
 
 def exported(experiment, folder, endpoints=None):
     study = rl.compare(experiment, routers={"knn": rl.KNNRouter()})
-    return study.export(folder, endpoints).export.config.routes
+    return study.choose(cost_weight=0.3).export(folder, endpoints).export.config.routes
 
 
 def test_prices_reach_the_export(tmp_path):
