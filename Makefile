@@ -47,6 +47,7 @@ peers: .venv-peers/bin/litellm
 # RESULTS names a file of results to take texts from. Without it, RouteLLM's are downloaded.
 bench: browser peers
 	$(BIN)/python -m benchmarks.routing_speed $(RESULTS)
+	$(BIN)/python -m benchmarks.traffic_speed
 	$(BIN)/python -m benchmarks.endpoint_speed
 	$(BIN)/python -m benchmarks.translation_speed
 	$(BIN)/python -m benchmarks.kev_speed

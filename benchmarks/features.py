@@ -29,8 +29,8 @@ class InstantModel(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        body = json.dumps(REPLY).encode()
+        is_judge = b"reply_A" in self.rfile.read(int(self.headers["content-length"]))
+        body = json.dumps(REPLY).replace('"4"', '"Better: tie"' if is_judge else '"4"').encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))
@@ -56,9 +56,13 @@ def seconds(rows: pd.DataFrame, folder: Path, model_url: str) -> dict[str, float
     for kind in ("csv", "jsonl", "xlsx"):
         with timing(f"Load `.{kind}`"):
             experiment = rl.load_experiment(folder / f"results.{kind}")
-    study = rl.compare(experiment)
+    study = rl.compare(experiment).choose(cost_weight=0.3)  # a router, whatever the advice
     with timing("Compare again, with vectors cached"):
         str(rl.compare(experiment).verdict)
+    with timing("The same, for the best three models"):
+        str(rl.compare(experiment, max_models=3).verdict)
+    with timing("Save the study and reopen it"):
+        str(rl.load_study(study.save(folder / "study")).verdict)
     with timing("Open the explorer"):
         study.explore()
     with timing("Write the report"):
@@ -75,6 +79,14 @@ def seconds(rows: pd.DataFrame, folder: Path, model_url: str) -> dict[str, float
         collect(model_url, "replies.jsonl")
     with timing("Resume, with nothing left to ask"):
         collect(model_url, "replies.jsonl")
+    log = [{"prompt": text, "reply": "5", "cost": 0.01} for text in experiment.texts]
+    with timing("Load a log"):
+        traffic = rl.load_traffic(log)
+    model = {"target": model_url, "price": (1, 1)}
+    judge = rl.Judge(models={"judge": model})
+    for work in ("Replay it on an instant model, with a judge", "Resume that"):
+        with timing(work):
+            rl.collect(traffic, {"a": model}, score=judge, file=folder / "replayed.jsonl")
     endpoints = dict.fromkeys(experiment.models, model_url)
     with study.serve(endpoints, records=folder / "records.sqlite") as server:
         collect(server.url, "served.jsonl")

@@ -21,14 +21,14 @@ def main() -> None:
         routers[f"kev ({arguments.kev})"] = rl.KevRouter(
             rl.Kev.load(arguments.kev, arguments.precision)
         )
-    print("| Experiment | Inputs x models |", " | ".join(routers), "| Verdict |")
+    print("| Experiment | Inputs x models |", " | ".join(routers), "| Routing helps |")
     print("|---" * (len(routers) + 3) + "|")
     for name, whole in experiments(arguments.results).items():
         study = rl.compare(sample(whole, arguments.inputs), routers)
         lifts = 100 * study.standings[["lift", "lift_low", "lift_high"]].to_numpy()
         cells = " | ".join("{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*row) for row in lifts)
         size = f"{len(study.experiment):,} x {len(whole.models)}"
-        print(f"| {name} | {size} | {cells} | {study.verdict.advice} |", flush=True)
+        print(f"| {name} | {size} | {cells} | {study.verdict.routing_helps} |", flush=True)
 
 
 if __name__ == "__main__":

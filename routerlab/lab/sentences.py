@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from routerlab.evaluation.advice.advise import Advice, Alternative, Doubt, wider_tolerance
 from routerlab.evaluation.advice.alternatives import Role
+from routerlab.evaluation.advice.doubts import Doubt
 from routerlab.evaluation.advice.rated import JudgeStanding
+from routerlab.evaluation.advice.result import Advice, Alternative
+from routerlab.evaluation.advice.situation import wider_tolerance
 from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.judge_check import MIN_RATINGS
 from routerlab.experiment import Experiment

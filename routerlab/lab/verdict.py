@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from routerlab.evaluation.advice.advise import Action, Advice
 from routerlab.evaluation.advice.rated import JudgeStanding
+from routerlab.evaluation.advice.result import Action, Advice
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.figures import Figures

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from routerlab.errors import RouterlabError
-from routerlab.evaluation.advice.advise import Advice, advise, make_search
+from routerlab.evaluation.advice.advise import advise, make_search
 from routerlab.evaluation.advice.rated import JudgeStanding, with_ratings
+from routerlab.evaluation.advice.result import Advice
 from routerlab.evaluation.advice.situation import Situation, check_situation
 from routerlab.evaluation.candidate import RouterSetting
 from routerlab.evaluation.comparison import Comparison

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from routerlab.evaluation.advice.advise import round_up
+from routerlab.evaluation.advice.doubts import round_up
 from routerlab.evaluation.bootstrap import Bootstrap
 from routerlab.evaluation.lift import Outcomes, RandomMix, lift
 from routerlab.lab.wording import money

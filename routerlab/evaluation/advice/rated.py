@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routerlab.evaluation.advice.advise import MIN_MARGIN, Advice, Doubt, round_up
 from routerlab.evaluation.advice.alternatives import Role
+from routerlab.evaluation.advice.doubts import MIN_MARGIN, Doubt, round_up
+from routerlab.evaluation.advice.result import Advice
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
 from routerlab.evaluation.figures import Figures, measure_figures

@@ -26,6 +26,11 @@ class Situation:
     models: tuple[str, ...] | None = None
 
 
+def wider_tolerance(tolerance: float) -> float:
+    """Return the tolerance at which the verdict says what the user's own one costs."""
+    return max(2 * tolerance, DEFAULT_TOLERANCE)
+
+
 def check_situation(given: Situation, experiment: Experiment) -> Situation:
     """Return the situation in plain values, completed by what the experiment knows, or raise."""
     known = list(experiment.models)
