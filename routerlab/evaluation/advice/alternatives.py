@@ -56,7 +56,7 @@ def find_alternatives(search: Search, advised: Option, gain: RoutingGain) -> dic
         Role.ROUTER: router if is_small_saving and not likely_router else None,
         Role.BETTER: _clearly_better(search, advised, gain),
     }
-    return {role: option for role, option in found.items() if option}
+    return {role: each for role, each in found.items() if each and each.point != advised.point}
 
 
 def _quickest(search: Search) -> Option | None:
