@@ -12,6 +12,7 @@ from routerlab.arrays import Floats, Indices
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.candidate import Candidate, RouterSetting
 from routerlab.evaluation.evaluator import Evaluator, weight_grid
+from routerlab.evaluation.figures import Figures, measure_figures
 from routerlab.evaluation.folds import HeldOutForecast, assign_folds
 from routerlab.evaluation.lift import Outcomes
 from routerlab.evaluation.nested import NestedValidation, validate_nested
@@ -97,11 +98,6 @@ class Comparison:
         return self.evaluator.means(self.oracle.choose(self.weights))
 
     @cached_property
-    def nested_curve(self) -> Outcomes:
-        """The mean score and cost at each weight of the router that nested validation chose."""
-        return self.evaluator.means(self.nested.forecast.choose(self.weights))
-
-    @cached_property
     def curve(self) -> pd.DataFrame:
         """Score and cost with their intervals: a row for each router, K and weight."""
         return pd.concat([self.curve_of(setting) for setting in self.held_out], ignore_index=True)
@@ -136,6 +132,10 @@ class Comparison:
         return np.vstack(
             [each.among(point.models).choose([point.cost_weight]) for each in forecasts]
         )
+
+    def figures(self, point: Point, current: int) -> Figures:
+        """Return a point's figures, against the model with this index."""
+        return measure_figures(self.evaluator, self.choices(point), current)
 
     def lift(self, forecast: HeldOutForecast, max_budget: float = np.inf) -> Interval:
         """Return a forecast's score above the random mix, averaged over budgets."""

@@ -14,7 +14,7 @@ from routerlab.evaluation.advice.result import Advice
 from routerlab.evaluation.advice.situation import Situation, check_situation
 from routerlab.evaluation.candidate import RouterSetting
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.figures import Figures, measure_figures
+from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.folds import HeldOutForecast
 from routerlab.evaluation.selection import Point, best_within, cheapest_keeping
 from routerlab.experiment.ratings import read_ratings
@@ -37,7 +37,7 @@ class WorkingPoint:
         self._own_point: Point | None = None
         self._search = make_search(comparison, situation)
         self._curve_of = functools.cache(comparison.curve_of)
-        self._figures_at = functools.lru_cache(1)(self._measure)  # each view asks at every move
+        self._figures_at = functools.lru_cache(1)(comparison.figures)  # every view asks for them
         self._unrated: Advice | None = None  # worked out when it is first needed
         self._rated: tuple[Mapping[str, float], Advice, JudgeStanding | None] | None = None
 
@@ -176,9 +176,6 @@ class WorkingPoint:
     def _start(self) -> Point:
         """The present router and K, found without working out the advice."""
         return self._own_point or self.comparison.leader
-
-    def _measure(self, point: Point, current: int) -> Figures:
-        return measure_figures(self.comparison.evaluator, self.comparison.choices(point), current)
 
     def _is_recommended(self, point: Point) -> bool:
         advised = self.advice.point

@@ -1,6 +1,7 @@
 """Why advice may be only a guess, and how much more data would settle it."""
 
 import math
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from routerlab.evaluation.advice.options import SHOWN, Limits, Option
@@ -42,16 +43,24 @@ def find_doubt(
 
 def more_inputs(limits: Limits, option: Option, gain: RoutingGain) -> int:
     """Return about how many more independent inputs would show which side of a limit it is on."""
-    # Each pair is the reach of an interval, and the distance that it must shrink to.
     needs = [
         (option.score.value - option.score.low, option.score.value + limits.situation.tolerance)
     ]
     needs += limits.segment_margins(option)
     if not option.point.only_model and option.cost > gain.holds_up_to(SHOWN):
         needs.append((gain.overall.value - gain.overall.low, gain.overall.value))
+    return more_needed(limits.evaluator.experiment.group_count, needs)
+
+
+def more_needed(count: int, needs: Iterable[tuple[float, float]]) -> int:
+    """Return about how many observations to add to so many, for every interval to settle.
+
+    Args:
+        needs: The reach of each interval, and the distance that it must shrink to.
+    """
     factor = max(reach / max(abs(margin), MIN_MARGIN) for reach, margin in needs) ** 2
     # An estimate that just reaches the line would settle it only half the time.
-    return round_up(limits.evaluator.experiment.group_count * max(factor - 1, 0.25))
+    return round_up(count * max(factor - 1, 0.25))
 
 
 def round_up(count: float) -> int:

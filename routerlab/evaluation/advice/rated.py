@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from routerlab.evaluation.advice.alternatives import Role
-from routerlab.evaluation.advice.doubts import MIN_MARGIN, Doubt, round_up
+from routerlab.evaluation.advice.doubts import Doubt, more_needed
 from routerlab.evaluation.advice.result import Advice
 from routerlab.evaluation.bootstrap import Interval
 from routerlab.evaluation.comparison import Comparison
-from routerlab.evaluation.figures import Figures, measure_figures
+from routerlab.evaluation.figures import Figures
 from routerlab.evaluation.judge_check import (
     JudgeCheck,
     check_judge,
@@ -68,26 +68,21 @@ def with_ratings(
         return replace(advice, doubt=Doubt.ERRATIC_JUDGE) if is_erratic else advice, standing
 
     score, overruled = check.score, standing._replace(is_overruled=True)
+    current = experiment.models.index(advice.current)
     if not is_advised:
-        figures = _corrected(_figures_of(comparison, advice, point), check)
+        figures = _corrected(comparison.figures(point, current), check)
         if _is_worth_switching_to(comparison, advice, point, figures):
             return _advising_instead(advice, point, figures), overruled
         return advice, standing
     if score.high < -tolerance:
         today = point._replace(models=(advice.current,))
-        return _advising_instead(advice, today, _figures_of(comparison, advice, today)), overruled
+        return _advising_instead(advice, today, comparison.figures(today, current)), overruled
     advice = replace(advice, figures=_corrected(advice.figures, check))
     if score.low >= -tolerance:
         return advice, standing
-    factor = (score.half_width / max(abs(score.value + tolerance), MIN_MARGIN)) ** 2
-    more = round_up(rated * max(factor - 1, 0.25))
+    more = more_needed(rated, [(score.half_width, score.value + tolerance)])
     standing = standing._replace(more_ratings=more if rated + more <= standing.pairs else None)
     return replace(advice, doubt=Doubt.FEW_RATINGS), standing
-
-
-def _figures_of(comparison: Comparison, advice: Advice, point: Point) -> Figures:
-    current = comparison.experiment.models.index(advice.current)
-    return measure_figures(comparison.evaluator, comparison.choices(point), current)
 
 
 def _corrected(figures: Figures, check: JudgeCheck) -> Figures:
